@@ -1,0 +1,1 @@
+"""Numba functions, arrays in and arrays out. They trust their input: callers check it."""

@@ -1,0 +1,5 @@
+"""The immutable `Graph`, and ways to make one."""
+
+from edgewise.graph.core import Graph
+
+__all__ = ["Graph"]

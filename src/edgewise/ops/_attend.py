@@ -1,0 +1,120 @@
+"""Additive attention as one operator, which keeps nothing per arc for the backward pass."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from edgewise._kernels import softmax as kernels
+from edgewise._kernels.simd import tile_for
+from edgewise._kernels.threads import over_rows
+from edgewise.ops import _buffers
+from edgewise.ops._dropout import kept
+from edgewise.ops._primitive import (
+    array,
+    gradients,
+    register,
+    save_inputs,
+    saved_inputs,
+    set_gradient,
+    twin_gradients,
+)
+from edgewise.ops._softmax import COST_PER_ARC, softmax_by_target
+from edgewise.ops._sum import scatter_sum, sum_rows
+from edgewise.ops._wiring import SCHEMA, Wiring
+
+
+def _weigh(kernel: Any, wiring: Wiring, scores: Any, settings: Any, outputs: Any) -> None:
+    slope, rate, seed = settings
+    over_rows(
+        kernel,
+        COST_PER_ARC,
+        *map(array, (wiring.indptr, wiring.indices, wiring.values, *scores)),
+        np.float32(slope),
+        np.float32(rate),
+        int(seed) if rate else 0,
+        *map(array, outputs),
+        tile_for(scores[0].shape[1], 1),
+    )
+
+
+def _attend(
+    x: Tensor, source: Tensor, target: Tensor, bias: Tensor | None, *rest: Any
+) -> tuple[Tensor, Tensor]:
+    settings, wiring, heads = rest[:3], Wiring(*rest[3:]), x.shape[1]
+    alpha = _buffers.empty(wiring.indices.shape[0], heads)
+    summary = _buffers.empty(wiring.num_targets, 3, heads)
+    _weigh(kernels.attention_weights, wiring, (source, target), settings, (alpha, summary))
+    return sum_rows(wiring, x, alpha, in_csr_order=True, bias=bias)[0], summary
+
+
+def attend_twin(
+    x: Tensor, source: Tensor, target: Tensor, bias: Tensor | None, *rest: Any
+) -> Tensor:
+    (slope, rate, seed), wiring, heads = rest[:3], Wiring(*rest[3:]), x.shape[1]
+    sources, targets = wiring.indices, wiring.targets()
+    scores = functional.leaky_relu(source[sources] + target[targets], slope)
+    alpha = softmax_by_target(wiring, scores)
+    if rate:
+        pairs = (targets * kernels.TARGET_STRIDE + sources)[:, None] * heads
+        alpha = alpha * kept(seed, pairs + torch.arange(heads, device=x.device), rate, x.dtype)
+    out = scatter_sum(wiring, alpha[:, :, None] * x[sources])
+    return out if bias is None else out + bias.view(x.shape[1:])
+
+
+def _gradient(
+    grad: Tensor, x: Tensor, source: Tensor, summary: Tensor, *rest: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    settings, back, heads = rest[:3], Wiring(*rest[3:]).transposed(), x.shape[1]
+    alpha, signed = (_buffers.empty(back.indices.shape[0], heads) for _ in range(2))
+    _weigh(kernels.attention_weights_transposed, back, (source, summary), settings, (alpha, signed))
+    x_grad, dots = sum_rows(back, grad, alpha, in_csr_order=True, partner=x)
+    source_grad = _buffers.empty(*source.shape)
+    sums = _buffers.empty(grad.shape[0], 2, heads).zero_()
+    kernels.attention_score_gradients(
+        *map(array, (back.indptr, back.indices, alpha, signed, dots)),
+        np.float32(settings[0]),
+        *map(array, (source_grad, sums)),
+        tile_for(heads, 1),
+    )
+    return x_grad, source_grad, sums[:, 1].clone(memory_format=torch.contiguous_format)
+
+
+def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
+    ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
+    save_inputs(ctx, inputs, output, output[1])
+
+
+def _backward(ctx: Any, grad: Tensor, _: Tensor) -> Any:
+    if torch.is_grad_enabled():
+        return twin_gradients(ctx, attend_twin, grad)
+    x, source, _, bias, *rest, summary = saved_inputs(ctx)
+    found = attend_gradient(grad, x, source, summary, *rest)
+    return gradients(ctx, *found, None if bias is None else grad.sum(0).flatten())
+
+
+_REST = f"float slope, float rate, Tensor? seed, {SCHEMA}"
+attend = register(
+    f"attend(Tensor x, Tensor source, Tensor target, Tensor? bias, {_REST}) -> (Tensor, Tensor)",
+    _attend,
+    lambda x, source, target, *_: (
+        x.new_empty(target.shape[0], *x.shape[1:]),
+        x.new_empty(target.shape[0], 3, x.shape[1]),
+    ),
+)
+attend_gradient = register(
+    f"attend_gradient(Tensor grad, Tensor x, Tensor source, Tensor summary, {_REST}) "
+    "-> (Tensor, Tensor, Tensor)",
+    _gradient,
+    lambda grad, x, source, *_: (
+        x.new_empty(x.shape),
+        x.new_empty(source.shape),
+        x.new_empty(grad.shape[:2]),
+    ),
+)
+set_gradient(attend, _save, _backward)

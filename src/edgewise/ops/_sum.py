@@ -1,0 +1,132 @@
+"""The weighted sum over arcs and the dot product along them. Each is the other's gradient.
+
+Node tensors are (nodes, heads, width). Arc tensors are (arcs, heads), in the graph's own order.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise._kernels import aggregate as kernels
+from edgewise._kernels.simd import tile_for
+from edgewise._kernels.threads import over_rows
+from edgewise.ops import _buffers
+from edgewise.ops._primitive import array, gradients, register, set_gradient
+from edgewise.ops._wiring import SCHEMA, Wiring
+
+
+def sum_rows(
+    wiring: Wiring,
+    x: Tensor,
+    weight: Tensor | None,
+    *,
+    in_csr_order: bool,
+    bias: Tensor | None = None,
+    partner: Tensor | None = None,
+) -> tuple[Tensor, Any]:
+    """Runs the kernel. With a partner, the second result holds the dot products."""
+    _, heads, width = x.shape
+    out = _buffers.empty(wiring.num_targets, heads, width)
+    order = array(wiring.order)
+    dots = None if partner is None else _buffers.empty(len(order), heads)
+    over_rows(
+        kernels.weighted_sum,
+        heads * width,
+        array(wiring.indptr),
+        array(wiring.indices),
+        order[:0] if in_csr_order else order,
+        array(weight, 2),
+        array(x),
+        array(bias),
+        out.numpy(),
+        None if partner is None else array(partner),
+        None if dots is None else dots.numpy(),
+        tile_for(width, 8 if partner is None else 4),
+    )
+    return out, dots
+
+
+def _weighted_sum(x: Tensor, weight: Tensor | None, bias: Tensor | None, *arcs: Tensor) -> Tensor:
+    """Without `weight` there is one head, and the wiring's own values are the weights."""
+    wiring = Wiring(*arcs)
+    scale = wiring.values[:, None] if weight is None else weight
+    return sum_rows(wiring, x, scale, in_csr_order=weight is None, bias=bias)[0]
+
+
+def scatter_sum(wiring: Wiring, messages: Tensor) -> Tensor:
+    zeros = messages.new_zeros(wiring.num_targets, *messages.shape[1:])
+    return zeros.index_add(0, wiring.targets(), messages)
+
+
+def weighted_sum_twin(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, *arcs: Tensor
+) -> Tensor:
+    wiring = Wiring(*arcs)
+    messages = x[wiring.indices]
+    if weight is not None:
+        messages = messages * weight[wiring.order, :, None]
+    elif wiring.values.numel():
+        messages = messages * wiring.values[:, None, None]
+    out = scatter_sum(wiring, messages)
+    return out if bias is None else out + bias.view(x.shape[1:])
+
+
+def _save_sum(ctx: Any, inputs: Any, output: Tensor) -> None:
+    x, weight, _, *arcs = inputs
+    ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight, *arcs)
+
+
+def _sum_backward(ctx: Any, grad: Tensor) -> Any:
+    x, weight, *arcs = ctx.saved_tensors
+    for_x, for_weight, for_bias = ctx.needs_input_grad[:3]
+    wiring = Wiring(*arcs)
+    return gradients(
+        ctx,
+        weighted_sum(grad, weight, None, *wiring.transposed()) if for_x else None,
+        arc_dot(x, grad, *wiring) if for_weight else None,
+        grad.sum(0).flatten() if for_bias else None,
+    )
+
+
+weighted_sum = register(
+    f"weighted_sum(Tensor x, Tensor? weight, Tensor? bias, {SCHEMA}) -> Tensor",
+    _weighted_sum,
+    lambda x, weight, bias, indptr, *_: x.new_empty(indptr.shape[0] - 1, *x.shape[1:]),
+)
+set_gradient(weighted_sum, _save_sum, _sum_backward)
+
+
+def _arc_dot(source: Tensor, target: Tensor, *arcs: Tensor) -> Tensor:
+    _, heads, width = source.shape
+    out = _buffers.empty(arcs[1].shape[0], heads)
+    arrays: list[np.ndarray] = [array(tensor) for tensor in (*arcs[:3], source, target, out)]
+    over_rows(kernels.dot_products, heads * width, *arrays, tile_for(width, 4))
+    return out
+
+
+def arc_dot_twin(source: Tensor, target: Tensor, *arcs: Tensor) -> Tensor:
+    wiring = Wiring(*arcs)
+    return wiring.in_arc_order(torch.sum(source[wiring.indices] * target[wiring.targets()], -1))
+
+
+def _dot_backward(ctx: Any, grad: Tensor) -> Any:
+    source, target, *arcs = ctx.saved_tensors
+    for_source, for_target = ctx.needs_input_grad[:2]
+    wiring = Wiring(*arcs)
+    return gradients(
+        ctx,
+        weighted_sum(target, grad, None, *wiring.transposed()) if for_source else None,
+        weighted_sum(source, grad, None, *wiring) if for_target else None,
+    )
+
+
+arc_dot = register(
+    f"arc_dot(Tensor source, Tensor target, {SCHEMA}) -> Tensor",
+    _arc_dot,
+    lambda source, target, indptr, indices, *_: source.new_empty(indices.shape[0], source.shape[1]),
+)
+set_gradient(arc_dot, lambda ctx, inputs, output: ctx.save_for_backward(*inputs), _dot_backward)

@@ -1,0 +1,35 @@
+import numpy as np
+import torch
+
+import edgewise as ew
+
+
+def random_graph(nodes=23, arcs=90, seed=0, weighted=False, simple=False):
+    """Directed, with an isolated last node. Unless `simple`, it has loops and parallel arcs."""
+    rng = np.random.default_rng(seed)
+    pairs = rng.integers(0, nodes - 1, (arcs, 2))
+    if simple:
+        pairs = rng.permutation(np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0))
+    weights = rng.uniform(0.2, 3, len(pairs)) if weighted else None
+    return ew.Graph(pairs[:, 0], pairs[:, 1], nodes, weights=weights)
+
+
+def dense(graph):
+    """A[i, j] is the weight from j to i, so that A @ x aggregates."""
+    return torch.tensor(graph.to_scipy().toarray().T)
+
+
+def edge_index(graph):
+    return torch.tensor(graph.edges.T).long()
+
+
+def close(actual, expected, tolerance=2e-5):
+    torch.testing.assert_close(
+        actual, expected, rtol=tolerance, atol=tolerance, check_dtype=False, equal_nan=True
+    )
+
+
+def value_and_gradients(function, inputs, leaves=None):
+    out = function(*inputs)
+    probe = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out.dtype)
+    return out, *torch.autograd.grad(out, leaves or inputs, probe)
