@@ -56,7 +56,9 @@ def activate_gradient(
         if kind == RELU:
             value = where(output > 0, value * scale, 0)  # A dropped unit's output is zero too.
         else:
-            value = value * where(output < 0, output + scale, scale) if kind == ELU else value * scale
+            value = (
+                value * where(output < 0, output + scale, scale) if kind == ELU else value * scale
+            )
             if rate > 0:
                 value = where(uniform_lanes(seed, at, part) < rate, 0, value)
         store(out, at, part, value)

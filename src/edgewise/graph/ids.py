@@ -23,7 +23,7 @@ def id_array(values: Iterable[Any]) -> np.ndarray:
     return np.fromiter(items, object, len(items))
 
 
-def id_column(ids: np.ndarray, name: str = "id") -> pl.Series:
+def ids_as_column(ids: np.ndarray, name: str = "id") -> pl.Series:
     """Ids as a column of results, in their own type."""
     if ids.dtype != object:
         return pl.Series(name, ids)
@@ -55,8 +55,8 @@ def positions(wanted: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Both lists of ids, with no integer turned into a float or text on the way."""
-    if not len(second):
-        return first
+    if not len(first) or not len(second):
+        return first if len(first) else second
     if first.dtype != second.dtype:
         return id_array([*first, *second])
     return np.concatenate([first, second])

@@ -18,7 +18,9 @@ from edgewise.ops._primitive import working_dtype
 Values = Literal["none", "weight", "share", "log"]
 
 SCHEMA = ", ".join(
-    f"Tensor {side}{name}" for side in ("", "t_") for name in ("indptr", "indices", "order", "values")
+    f"Tensor {side}{name}"
+    for side in ("", "t_")
+    for name in ("indptr", "indices", "order", "values")
 )
 
 

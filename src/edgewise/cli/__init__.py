@@ -1,0 +1,57 @@
+"""The command: parse, call, print. Commands import what they need, so `--help` stays quick."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import edgewise
+from edgewise._feedback import EdgewiseError, logger
+from edgewise.cli import demo, info, predict, train
+
+_PLAIN: dict[str, Any] = {
+    "no_args_is_help": True,
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
+}
+
+app = typer.Typer(**_PLAIN)
+train_app = typer.Typer(help="Train a model, score it, and save it as a run.", **_PLAIN)
+train_app.command()(train.nodes)
+app.add_typer(train_app, name="train")
+for _command in (demo.demo, info.info, predict.predict, predict.evaluate):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"edgewise {edgewise.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _edgewise(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Machine learning on graphs, from your own files. Start with `edgewise demo`."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    handler, level = logging.StreamHandler(), logger.level
+    logger.addHandler(handler)
+    try:
+        app(arguments, prog_name="edgewise")
+    except EdgewiseError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

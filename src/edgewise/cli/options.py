@@ -1,0 +1,54 @@
+"""Options that mean the same in every command."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from edgewise._feedback import logger
+
+
+def option(text: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=text, metavar=metavar, show_default=False)
+
+
+def _set_verbosity(quiet: bool) -> bool:
+    logger.setLevel(logging.ERROR if quiet else logging.INFO)
+    return quiet
+
+
+GraphFile = Annotated[Path, Argument(metavar="GRAPH", help="An edge list.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that training wrote.")]
+
+Directed = Annotated[bool, option("Edges run from source to target only.", "--directed")]
+EdgeColumns = Annotated[
+    tuple[str, str] | None, option("The columns of an edge's ends.", metavar="SOURCE TARGET")
+]
+WeightColumn = Annotated[str | None, option("The edges' weights [weight].", metavar="COL")]
+Unweighted = Annotated[bool, option("Ignore the weights.", "--unweighted")]
+Repeats = Annotated[
+    str | None, option("What to do with rows that name the same edge.", metavar="sum|first")
+]
+Header = Annotated[
+    bool | None, option("Whether the first row names the columns.", "--header/--no-header")
+]
+Encoding = Annotated[str | None, option("Of the text files [utf-8].", metavar="NAME")]
+Decimal = Annotated[str | None, option("The decimal mark, where in doubt.", metavar=".|,")]
+DateOrder = Annotated[str | None, option("Day or month first, where in doubt.", metavar="dmy|mdy")]
+
+IdColumn = Annotated[str | None, option("The node table's ids [id].", metavar="COL")]
+SparseFeatures = Annotated[Path | None, option("Rows of id,feature,value.", metavar="FILE")]
+
+Seed = Annotated[int | None, option("The same seed gives the same result.", metavar="N")]
+Threads = Annotated[int | None, option("How many threads to use [all cores].", metavar="N")]
+Device = Annotated[str | None, option("Where the network runs [cpu].", metavar="NAME")]
+Json = Annotated[bool, option("Print the result as JSON.", "--json")]
+Quiet = Annotated[
+    bool, Option("--quiet", "-q", callback=_set_verbosity, help="No progress and no notices.")
+]
+
+
+def given(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Those of the named options that the user set."""
+    return {name: options[name] for name in names if options.get(name) is not None}

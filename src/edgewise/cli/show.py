@@ -1,0 +1,73 @@
+"""Prints results. Everything is plain text, so that nothing in a user's data is read as markup."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+_LABELS = {
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro F1",
+    "micro_f1": "micro F1",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+    "r2": "R2",
+    "mae": "MAE",
+    "rmse": "RMSE",
+}
+_MOST_CLASSES_SHOWN = 12
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}" if 0.01 <= abs(value) < 1e4 or not value else f"{value:.3g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    text = "-" if value is None else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def print_rows(rows: Sequence[Sequence[Any]]) -> None:
+    cells = [list(map(_cell, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_facts(facts: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+    else:
+        print_rows([(name.replace("_", " "), value) for name, value in facts.items()])
+
+
+def print_scores(metrics: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(metrics)
+        return
+    part = "test" if "test" in metrics else "validation"
+    ours, baseline = metrics[part], metrics["baseline"]
+    caveat = "" if part == "test" else ", which also chose the model and so flatter it"
+    print(f"Scores on {metrics['counts'][part]:,} {part} nodes{caveat}:\n")
+    names = [name for name, value in ours.items() if not isinstance(value, dict)]
+    rows = [(_LABELS.get(name, name), ours[name], baseline[part][name]) for name in names]
+    for target, scores in ours.get("targets", {}).items():
+        other = baseline[part]["targets"][target][names[0]]
+        rows.append((f"{_LABELS.get(names[0], names[0])}: {target}", scores[names[0]], other))
+    print_rows([("", metrics["model"], "without the graph"), *rows])
+    print(f"\nWithout the graph: {baseline['model']}.")
+    if classes := list(ours.get("classes", {}).items()):
+        title = "class"
+        if len(classes) > _MOST_CLASSES_SHOWN:
+            classes.sort(key=lambda item: item[1]["count"])
+            title, classes = "rarest classes", classes[:_MOST_CLASSES_SHOWN]
+        print()
+        body = [(name, row["count"], row["precision"], row["recall"]) for name, row in classes]
+        print_rows([(title, "nodes", "precision", "recall"), *body])

@@ -1,0 +1,94 @@
+"""edgewise train"""
+
+from pathlib import Path
+from typing import Annotated
+
+from edgewise._feedback import EdgewiseError, inform, require_choice
+from edgewise.cli import options as o
+from edgewise.cli.inputs import graph_from, table_from
+from edgewise.cli.show import print_scores
+
+
+def nodes(
+    graph: o.GraphFile,
+    nodes: Annotated[Path, o.option("A table with a row for each node.", metavar="TABLE")],
+    target: Annotated[list[str], o.option("The column to predict. May repeat.", metavar="COL")],
+    output: Annotated[Path, o.option("The run folder to write.", "-o", "--output", metavar="RUN")],
+    task: Annotated[
+        str | None, o.option("[chosen from the target]", metavar="classification|regression")
+    ] = None,
+    model: Annotated[str | None, o.option("gcn, sage, gat or mlp [gcn].", metavar="NAME")] = None,
+    features: Annotated[
+        list[str] | None, o.option("Learn from these columns only. May repeat.", metavar="COL")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, o.option("Leave this column out. May repeat.", metavar="COL")
+    ] = None,
+    sparse_features: o.SparseFeatures = None,
+    id_column: o.IdColumn = None,
+    split_column: Annotated[
+        str | None, o.option("Holds train, val and test [split].", metavar="COL")
+    ] = None,
+    split: Annotated[str | None, o.option("Ignore the split column.", metavar="random")] = None,
+    test_size: Annotated[
+        float | None, o.option("The share of labels to test on [0.2].", metavar="SHARE")
+    ] = None,
+    class_weight: Annotated[
+        str | None, o.option("For rare classes [sqrt].", metavar="sqrt|balanced|none")
+    ] = None,
+    hidden: Annotated[int | None, o.option("The layers' width [64].", metavar="N")] = None,
+    depth: Annotated[int | None, o.option("The number of layers [2].", metavar="N")] = None,
+    heads: Annotated[int | None, o.option("Attention heads [4].", metavar="N")] = None,
+    dropout: Annotated[float | None, o.option("[chosen]", metavar="SHARE")] = None,
+    residual: Annotated[bool | None, o.option("[chosen]", "--residual/--no-residual")] = None,
+    norm: Annotated[str | None, o.option("[chosen]", metavar="none|layer|batch")] = None,
+    learning_rate: Annotated[float | None, o.option("[0.01]", metavar="RATE")] = None,
+    weight_decay: Annotated[float | None, o.option("[chosen]", metavar="RATE")] = None,
+    epochs: Annotated[int | None, o.option("At most this many [1000].", metavar="N")] = None,
+    patience: Annotated[
+        int | None, o.option("Stop after this many epochs with no gain [100].", metavar="N")
+    ] = None,
+    time_limit: Annotated[
+        float | None, o.option("Stop training after this long.", metavar="SECONDS")
+    ] = None,
+    directed: o.Directed = False,
+    edge_columns: o.EdgeColumns = None,
+    weight_column: o.WeightColumn = None,
+    unweighted: o.Unweighted = False,
+    repeats: o.Repeats = None,
+    header: o.Header = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    seed: o.Seed = None,
+    threads: o.Threads = None,
+    device: o.Device = None,
+    json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Predict a class or a number for every node. Ctrl-C keeps the best model so far."""
+    options = dict(locals())
+    from edgewise.runs import check_destination
+
+    check_destination(output)
+    if task is not None:
+        require_choice("--task", task, ("classification", "regression"))
+    edges, table = graph_from(graph, options), table_from(nodes, options, target)
+    triples = table_from(sparse_features, options, ["feature"])
+    assert table is not None
+    targets = table.pick_all(target, "--target")
+
+    from edgewise.tasks.nodes import NodeClassifier, NodeRegressor
+    from edgewise.tasks.target import guess_task
+
+    classes = (task or guess_task(table, targets)) == "classification"
+    if class_weight is not None and not classes:
+        raise EdgewiseError(
+            "--class-weight is for classes, but the target is a number (see --task)."
+        )
+    estimator = NodeClassifier() if classes else NodeRegressor()
+    estimator.set_params(**o.given(options, *estimator.get_params()))
+    columns = o.given(options, "features", "ignore", "id_column", "split_column")
+    estimator.fit(edges, table, targets, sparse_features=triples, **columns).save(output)
+    print_scores(estimator.metrics_, json)
+    inform(f"Saved the run. Every node's prediction is in {output / 'predictions.csv'}.")

@@ -1,0 +1,1 @@
+"""Columns and graph structure to numbers. Every statistic comes from the training rows."""

@@ -1,0 +1,181 @@
+"""An edge list to a `Graph`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from edgewise._feedback import EdgewiseError, examples, inform, notice, require_choice
+from edgewise.graph import Graph, derive
+from edgewise.graph.ids import id_array
+from edgewise.io import layout, values
+from edgewise.io.merge import merge_rows
+from edgewise.io.read import as_table, open_table
+from edgewise.io.table import Column, Table
+
+_WEIGHT_NAMES = ("weight", "weights", "edge_weight")
+# What pandas and R call the row numbers that they write first.
+_INDEX_NAMES = ("column 1", "Unnamed: 0")
+
+
+def _end_columns(table: Table, chosen: Sequence[Column] | None, taken: list[str]) -> list[str]:
+    if chosen is not None:
+        ends = table.pick_all(chosen, "--edge-columns")
+        if len(ends) != 2:
+            raise EdgewiseError("--edge-columns takes two different columns: source and target.")
+        return ends
+    for pair in layout.END_NAMES:
+        if len(ends := [found for name in pair if (found := table.named(name))]) == 2:
+            return ends
+    free = [name for name in table.columns if name not in taken]
+    if len(free) > 2 and (free[0] in _INDEX_NAMES or free[0] == table.named("id", "edge_id")):
+        free = free[1:]
+    if len(free) < 2:
+        raise EdgewiseError(
+            f"{table.name} has too few columns: an edge list needs a source and a target, with a "
+            "comma, semicolon, tab or space between them."
+        )
+    if table.has_header:
+        notice(
+            f"{table.name}: took the first row as a header, with edges from {free[0]!r} to "
+            f"{free[1]!r} (see --edge-columns and --no-header)."
+        )
+    return free[:2]
+
+
+def _usual_weight_column(table: Table, taken: list[str]) -> str | None:
+    free = [name for name in table.columns if name not in taken]
+    if table.has_header:
+        found = table.named(*_WEIGHT_NAMES)
+        return found if found in free else None
+    if len(free) != 1 or 2 * len(values.numbers(table, free[0])[1]) > len(table):
+        return None
+    notice(f"{table.name}: took column {free[0]} as the weight. Pass --unweighted to ignore it.")
+    return free[0]
+
+
+def _weights(table: Table, column: str) -> np.ndarray:
+    advice = "Pass --unweighted to ignore the column."
+    weights = values.finite_numbers(table, column, advice)
+    if (weights < 0).any():
+        row = int((weights < 0).argmax())
+        raise EdgewiseError(
+            f"{table.where(row)}: weight is {weights[row]:g}, but weights must not be negative. "
+            + advice
+        )
+    return weights
+
+
+def _number_ends(table: Table, ends: list[str]) -> tuple[pl.DataFrame, np.ndarray]:
+    """Nodes are numbered as they first appear."""
+    source, target = table.required(ends[0], "source"), table.required(ends[1], "target")
+    if source.dtype.is_integer() and target.dtype.is_integer():
+        source, target = source.cast(pl.Int64), target.cast(pl.Int64)
+    else:
+        source, target = values.as_text(source), values.as_text(target)
+    rows = pl.DataFrame({"source": source, "target": target}).with_row_index("row")
+    firsts = [
+        rows.filter(pl.col(end).is_first_distinct()).select("row", id=end)
+        for end in ("source", "target")
+    ]
+    ids = pl.concat(firsts).sort("row", maintain_order=True)["id"].unique(maintain_order=True)
+    number = pl.int_range(len(ids), dtype=pl.Int32, eager=True)
+    return rows.with_columns(pl.col("source", "target").replace_strict(ids, number)), id_array(ids)
+
+
+def read_graph(
+    source: Any,
+    *,
+    directed: bool = False,
+    edge_columns: Sequence[Column] | None = None,
+    weight_column: Column | None = None,
+    unweighted: bool = False,
+    repeats: str | None = None,
+    relation_column: Column | None = None,
+    time_column: Column | None = None,
+    header: bool | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> Graph:
+    """Read an edge list: a CSV, TSV, space-separated or Parquet file, or a data frame.
+
+    Ids from a text file stay text, exactly as typed. Rows that name the same edge are merged, with
+    a notice. Columns are picked by header, or by 1-based position.
+
+    Args:
+        edge_columns: the source and the target. By default those so named, or the first two.
+        weight_column: by default the one named `weight`, or the third of three without a header.
+        repeats: "sum" adds up the rows that name one edge, and "first" keeps the first. By default
+            weights add up, unless the file lists every edge both ways.
+        relation_column, time_column: rows that differ in these stay separate arcs. They become
+            `relation` and `time` in `Graph.edge_attributes`.
+        header, encoding, decimal: as for `read_table`.
+    """
+    if repeats is not None:
+        require_choice("repeats", repeats, ("sum", "first"))
+    if unweighted and weight_column is not None:
+        raise EdgewiseError("--unweighted and --weight-column contradict each other. Pass one.")
+    if isinstance(source, str | os.PathLike):
+        asked = [*(edge_columns or ()), weight_column, relation_column, time_column]
+        expected = [str(column) for column in asked if column is not None]
+        table = open_table(source, expected, header, encoding, decimal)
+    else:
+        table = as_table(source, "edge list")
+
+    roles = {"relation": relation_column, "time": time_column, "weight": weight_column}
+    picked = {
+        role: table.pick(column, f"--{role}-column")
+        for role, column in roles.items()
+        if column is not None
+    }
+    ends = _end_columns(table, edge_columns, list(picked.values()))
+    if not unweighted and "weight" not in picked:
+        usual = _usual_weight_column(table, [*ends, *picked.values()])
+        picked |= {"weight": usual} if usual else {}
+    unused = [name for name in table.columns if name not in (*ends, *picked.values())]
+    if unused and not unweighted:
+        inform(f"{table.name}: not using {examples(unused)} (see --weight-column).")
+
+    rows, ids = _number_ends(table, ends)
+    labels = [role for role in picked if role != "weight"]
+    rows = rows.with_columns(table.required(picked[role], role).alias(role) for role in labels)
+    if "weight" in picked:
+        rows = rows.with_columns(weight=_weights(table, picked["weight"]))
+    name = table.name
+    del table  # Its text is most of the memory in use.
+    rows = merge_rows(rows, labels, directed, repeats, name)
+
+    weights = rows["weight"] if "weight" in rows.columns else None
+    reading = {
+        "directed": directed,
+        "edge_columns": None if edge_columns is None else list(edge_columns),
+        "weight_column": weight_column,
+        "unweighted": unweighted,
+        "repeats": repeats,
+    }
+    graph = Graph(rows["source"], rows["target"], len(ids), weights=weights)._replace(
+        rows=rows["row"].to_numpy(),
+        edge_attributes=rows.select(labels) if labels else None,
+        _ids=ids,
+        _reading=reading,
+    )
+    return graph if directed else derive.mirrored(graph)
+
+
+def as_graph(source: Any, like: Graph | None = None, **options: Any) -> Graph:
+    """`source` if it is a graph. Otherwise it is read with the options that `like` was read with."""
+    if isinstance(source, Graph):
+        graph = source
+    else:
+        remembered = {} if like is None else like._reading or {"directed": like.directed}
+        given = {name: value for name, value in options.items() if value is not None}
+        if given.get("unweighted") or "weight_column" in given:
+            given = {"unweighted": False, "weight_column": None} | given
+        graph = read_graph(source, **remembered | given)
+    if like is not None and like.weights is not None and graph.weights is None:
+        notice("The model was trained on weighted edges, and these have no weights: each counts 1.")
+    return graph

@@ -1,0 +1,1 @@
+"""One estimator for each job, with its split, loss, metrics and baselines."""

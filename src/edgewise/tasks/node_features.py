@@ -1,0 +1,134 @@
+"""The fitted way from a graph and its tables to the network's input."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from edgewise._feedback import EdgewiseError, counted, examples, notice
+from edgewise.features import matrix
+from edgewise.features.columns import ColumnEncoder
+from edgewise.features.matrix import Matrix
+from edgewise.features.scaling import Scaling
+from edgewise.features.structure import describe_nodes
+from edgewise.graph import Graph
+from edgewise.graph.ids import positions
+from edgewise.io import Table
+from edgewise.runs.folder import Arrays
+from edgewise.tasks.node_data import NodeData, report_unlisted
+
+_MISSING = "kept, with missing features"
+
+
+@dataclass
+class NodeFeatures:
+    """`own` features come from the user's tables. Where there are none, the graph supplies some.
+
+    Attributes:
+        ids, known: the training graph's nodes and their own features.
+        blank: the own features of a node about which nothing is known.
+    """
+
+    columns: ColumnEncoder
+    vocabulary: list[str]
+    structure: list[Scaling]
+    ids: np.ndarray
+    known: Matrix = None
+    blank: Matrix = None
+
+    @classmethod
+    def fit(
+        cls, data: NodeData, table: Table, columns: list[str], chosen: bool, train: np.ndarray
+    ) -> NodeFeatures:
+        encoder = ColumnEncoder.fit(table, columns, data.rows[train], keep_names=chosen)
+        vocabulary = data.triples.features if data.triples else []
+        self = cls(encoder, vocabulary, [], data.graph.ids)
+        self.known = self._encode(data, table)
+        self.blank = matrix.side_by_side(
+            [encoder.transform(table.emptied(), np.array([-1])), np.zeros((1, len(vocabulary)))], 1
+        )
+        report_unlisted(data, np.flatnonzero(data.rows < 0), _MISSING)
+        if not self.known.shape[1]:
+            notice("There are no features, so they are made from the graph's structure.")
+            self.structure = [Scaling.fit(c) for c in describe_nodes(data.graph)[train].T]
+        return self
+
+    def _encode(self, data: NodeData, table: Table | None) -> Matrix:
+        blocks = []
+        if table is not None and self.columns.specs:
+            data.require_one_value_each(
+                [table.pick(name, "a feature") for name in self.columns.names]
+            )
+            blocks.append(self.columns.transform(table, data.rows))
+        if data.triples is not None:
+            blocks.append(data.triples.encode(data.graph.ids, self.vocabulary))
+        return matrix.side_by_side(blocks, data.graph.num_nodes)
+
+    def own(self, data: NodeData) -> Matrix:
+        """From the tables given. A node that they leave out keeps the features it had in training."""
+        table, ids = data.table, data.graph.ids
+        if data.triples and not self.vocabulary:
+            raise EdgewiseError(
+                "The model was trained without --sparse-features, so cannot use them."
+            )
+        if not self.known.shape[1]:
+            return np.empty((len(ids), 0), np.float32)
+        before = positions(ids, self.ids)
+        has_columns = table is not None and any(map(table.named, self.columns.names))
+        if not has_columns and not data.triples:
+            if (before < 0).any():
+                report = f"{counted(int((before < 0).sum()), 'new node')} ({examples(ids[before < 0], 3)})"
+                listed = table is not None and (data.rows[before < 0] >= 0).any()
+                if listed or (before < 0).all():
+                    raise EdgewiseError(f"There are no features for {report}. {self._advice()}")
+                notice(f"There are no features for {report}: {_MISSING}. {self._advice()}")
+            blanks = self.blank[np.zeros(int((before < 0).sum()), int)]
+            return matrix.replace_rows(self.known[before], np.flatnonzero(before < 0), blanks)
+        if (self.columns.specs and not has_columns) or (self.vocabulary and not data.triples):
+            raise EdgewiseError(f"Some of the model's features are not given. {self._advice()}")
+
+        absent = data.rows < 0 if has_columns else np.ones(len(ids), bool)
+        if data.triples:
+            absent = absent & (positions(ids, data.triples.ids) < 0)
+        remembered = np.flatnonzero(absent & (before >= 0))
+        report_unlisted(data, np.flatnonzero(absent & (before < 0)), _MISSING)
+        report_unlisted(data, remembered, "they keep the features that they had in training")
+        x = self._encode(data, table)
+        return (
+            matrix.replace_rows(x, remembered, self.known[before[remembered]])
+            if len(remembered)
+            else x
+        )
+
+    def _advice(self) -> str:
+        needs = [f"--nodes with the columns {examples(self.columns.names)}"] * bool(
+            self.columns.specs
+        )
+        return f"Pass {' and '.join(needs + ['--sparse-features'] * bool(self.vocabulary))}."
+
+    def inputs(self, graph: Graph, own: Matrix) -> Matrix:
+        if not self.structure:
+            return own
+        described = zip(self.structure, describe_nodes(graph).T, strict=True)
+        return np.stack([scale(column) for scale, column in described], axis=1, dtype=np.float32)
+
+    def pack(self) -> tuple[dict[str, Any], Arrays]:
+        description = {
+            "columns": self.columns.specs,
+            "sparse_features": self.vocabulary,
+            "structure": [asdict(scaling) for scaling in self.structure],
+        }
+        return description, matrix.pack("x", self.known) | matrix.pack("blank", self.blank)
+
+    @classmethod
+    def unpack(cls, description: dict[str, Any], arrays: Arrays, graph: Graph) -> NodeFeatures:
+        return cls(
+            ColumnEncoder(description["columns"]),
+            description["sparse_features"],
+            [Scaling(**scaling) for scaling in description["structure"]],
+            graph.ids,
+            matrix.unpack("x", arrays),
+            matrix.unpack("blank", arrays),
+        )

@@ -1,0 +1,99 @@
+"""Trains and runs the network behind a node estimator."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import nn
+
+from edgewise._feedback import notice
+from edgewise.features.matrix import Matrix
+from edgewise.graph import Graph
+from edgewise.nn._linear import Features
+from edgewise.ops import SparseFeatures
+from edgewise.ops._buffers import release_idle
+from edgewise.tasks.splits import TRAIN, VALIDATION
+from edgewise.tasks.target import Loss, Target
+from edgewise.training.device import seeded
+from edgewise.training.loop import Outcome, train
+from edgewise.training.recipes import Recipe
+
+_STOP_NOTICES = {
+    "interrupted": "Interrupted. Keeping the best model so far.",
+    "time limit": "Reached the time limit. Keeping the best model so far.",
+    "diverged": "Training diverged. Keeping the best model before that; try a lower --learning-rate.",
+}
+
+
+def as_input(x: Matrix, device: torch.device) -> Features:
+    return (SparseFeatures(x) if sparse.issparse(x) else torch.tensor(x)).to(device)
+
+
+def predict(
+    network: nn.Module, target: Target, graph: Graph, x: Matrix, device: torch.device
+) -> np.ndarray:
+    with torch.no_grad():
+        return target.decode(network.to(device)(graph, as_input(x, device)))
+
+
+def train_best(
+    recipes: list[Recipe],
+    graph: Graph,
+    x: Matrix,
+    target: Target,
+    loss: Loss,
+    y: np.ndarray,
+    parts: np.ndarray,
+    *,
+    seed: int,
+    device: torch.device,
+    deadline: float,
+    epochs: int,
+    patience: int,
+) -> tuple[nn.Module, Recipe, dict[str, Any]]:
+    """The network that does best on the validation nodes, its recipe, and how training went."""
+    rows, held = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION))
+    inputs = as_input(x, device)
+    picked, truth, checked = (torch.tensor(a, device=device) for a in (rows, y[rows], held))
+
+    def attempt(recipe: Recipe, title: str, until: float) -> tuple[nn.Module, Recipe, Outcome]:
+        with seeded(seed, device):
+            network = recipe.build(x.shape[1], target.width).to(device)
+            outcome = train(
+                network,
+                lambda: [loss(network(graph, inputs).index_select(0, picked), truth)],
+                lambda: target.merit(target.decode(network(graph, inputs)[checked]), y[held]),
+                learning_rate=recipe.learning_rate,
+                weight_decay=recipe.weight_decay,
+                epochs=epochs,
+                patience=patience,
+                deadline=until,
+                title=title,
+            )
+        return network, recipe, outcome
+
+    attempts, stops = [], []
+    for index, recipe in enumerate(recipes):
+        share = (deadline - time.monotonic()) / (len(recipes) - index)
+        title = f"Training {recipe.model} ({index + 1} of {len(recipes)})"
+        try:
+            attempts.append(attempt(recipe, title, time.monotonic() + share))
+            stops.append(attempts[-1][2].stopped)
+        except KeyboardInterrupt:
+            if not attempts:
+                raise
+            stops.append("interrupted")
+        if "interrupted" in stops or time.monotonic() >= deadline:
+            break
+    release_idle()
+    network, recipe, outcome = max(attempts, key=lambda result: result[2].score)
+    outcome.stopped = next((stop for stop in _STOP_NOTICES if stop in stops), outcome.stopped)
+    if outcome.stopped in _STOP_NOTICES:
+        notice(_STOP_NOTICES[outcome.stopped])
+    record = {name: value for name, value in asdict(outcome).items() if name != "score"}
+    return network, recipe, record

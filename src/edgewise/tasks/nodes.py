@@ -1,0 +1,360 @@
+"""Estimators that predict a class or a number for every node."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from dataclasses import KW_ONLY, asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+import torch
+from sklearn.base import BaseEstimator
+
+from edgewise._feedback import (
+    EdgewiseError,
+    inform,
+    notice,
+    require_choice,
+    require_count,
+    require_positive,
+    require_share,
+)
+from edgewise._kernels.threads import limit_threads
+from edgewise.features.matrix import Matrix, same_rows
+from edgewise.graph import Graph
+from edgewise.graph.ids import ids_as_column, positions
+from edgewise.io import Table
+from edgewise.io.edges import as_graph
+from edgewise.io.read import as_table
+from edgewise.io.table import Column, Columns, listed
+from edgewise.runs import Run, write_run
+from edgewise.runs.graphs import pack_graph, unpack_graph
+from edgewise.tasks import node_network
+from edgewise.tasks.baselines import baselines, fit_baseline
+from edgewise.tasks.classes import Classes, Labels, read_classes
+from edgewise.tasks.node_data import NodeData, gather
+from edgewise.tasks.node_features import NodeFeatures
+from edgewise.tasks.numbers import Numbers
+from edgewise.tasks.splits import TEST, TRAIN, VALIDATION, split_nodes
+from edgewise.tasks.target import Target
+from edgewise.training.device import usable_device
+from edgewise.training.recipes import Recipe, candidates
+
+_TARGETS = {kind.__name__: kind for kind in (Classes, Labels, Numbers)}
+_RECIPE_SETTINGS = (
+    *("hidden", "depth", "heads", "dropout", "residual", "norm"),
+    *("learning_rate", "weight_decay"),
+)
+_WIDE_FROM = 64
+
+
+@dataclass(eq=False, repr=False)
+class _NodeEstimator(BaseEstimator):
+    model: str = "gcn"
+    _: KW_ONLY
+    hidden: int | None = None
+    depth: int | None = None
+    heads: int | None = None
+    dropout: float | None = None
+    residual: bool | None = None
+    norm: str | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    epochs: int = 1000
+    patience: int = 100
+    time_limit: float | None = None
+    split: str | None = None
+    test_size: float | None = None
+    seed: int = 0
+    threads: int | None = None
+    device: str = "cpu"
+
+    _task: ClassVar[str]
+
+    def _read_target(self, table: Table, columns: list[str], owners: np.ndarray) -> Target:
+        raise NotImplementedError
+
+    def _recipes(self, wide: bool) -> list[Recipe]:
+        return candidates(
+            self.model, wide, {name: getattr(self, name) for name in _RECIPE_SETTINGS}
+        )
+
+    def _check_settings(self) -> None:
+        self._recipes(wide=False)
+        require_count("epochs", self.epochs)
+        require_count("patience", self.patience)
+        require_count("seed", self.seed, least=0, most=2**32 - 1)
+        require_share("test_size", self.test_size or 0)
+        if self.time_limit is not None:
+            require_positive("time_limit", self.time_limit)
+        if self.split is not None:
+            require_choice("split", self.split, ("random",))
+        usable_device(self.device)
+
+    def fit(
+        self,
+        graph: Any,
+        nodes: Any,
+        target: Columns,
+        *,
+        features: Columns = None,
+        ignore: Columns = None,
+        sparse_features: Any = None,
+        id_column: Column | None = None,
+        split_column: Column | None = None,
+    ) -> Self:
+        """Learn from the nodes that have a target, and score on those held out.
+
+        Args:
+            graph: a `Graph`, or anything that `read_graph` takes.
+            nodes: a path or a data frame with a row for each node.
+            target: the column, or columns, to predict.
+            features, ignore: the only columns to learn from, or those to leave out.
+            sparse_features: a path or a data frame of `id,feature,value` rows.
+            split_column: holds train, val and test. By default the one named `split`, if any.
+        """
+        self._check_settings()
+        deadline = time.monotonic() + (self.time_limit or math.inf)
+        table = as_table(nodes, "node table", listed(target))
+        targets = table.pick_all(target, "--target")
+        if not targets:
+            raise EdgewiseError("There is nothing to predict. Name a column with --target.")
+        data = gather(as_graph(graph), table, id_column, targets, sparse_features)
+        self._target = self._read_target(table, targets, data.owners)
+        self._y = self._target.encode(table, data.owners, data.graph.num_nodes)
+        marks = (
+            table.named("split")
+            if split_column is None
+            else table.pick(split_column, "--split-column")
+        )
+        if self.split and split_column is not None:
+            raise EdgewiseError("--split and --split-column contradict each other. Pass one.")
+        self._parts = split_nodes(
+            data,
+            None if self.split or marks in targets else marks,
+            self._target,
+            self._y,
+            self.test_size,
+            self.seed,
+        )
+        columns = _feature_columns(table, features, ignore, [data.id_column, marks, *targets])
+        self.graph_, self._id_column = data.graph, data.id_column
+        with limit_threads(self.threads):
+            train = np.flatnonzero(self._parts == TRAIN)
+            self._features = NodeFeatures.fit(data, table, columns, features is not None, train)
+            self._train(deadline)
+        return self
+
+    def _train(self, deadline: float) -> None:
+        graph, own, target, y = self.graph_, self._features.known, self._target, self._y
+        x, device = self._features.inputs(graph, own), usable_device(self.device)
+        held = {"validation": self._parts == VALIDATION, "test": self._parts == TEST}
+        held = {name: np.flatnonzero(nodes) for name, nodes in held.items() if nodes.any()}
+        # The baseline comes first, so that Ctrl-C or the time limit leaves little to do.
+        loss = target.fit_loss(y[self._parts == TRAIN])
+        checked = held["validation"]
+        fitted = {name: self._baseline(name) for name in self._baselines()}
+        best = max(fitted, key=lambda name: target.merit(fitted[name](own[checked]), y[checked]))
+        self.network_, self._recipe, training = node_network.train_best(
+            self._recipes(wide=x.shape[1] >= _WIDE_FROM),
+            *(graph, x, target, loss, y, self._parts),
+            seed=self.seed,
+            device=device,
+            deadline=deadline,
+            epochs=self.epochs,
+            patience=self.patience,
+        )
+        self._width = x.shape[1]
+        prediction = node_network.predict(self.network_, target, graph, x, device)
+        target.fit_margins(prediction[checked], y[checked])
+        if None in target.margins:
+            notice("There are too few validation nodes for sets or intervals, so there are none.")
+        self.metrics_: dict[str, Any] = {
+            "task": self._task,
+            "model": self.model,
+            "counts": {"train": int((self._parts == TRAIN).sum())}
+            | {name: len(nodes) for name, nodes in held.items()},
+            **{name: target.scores(prediction[nodes], y[nodes]) for name, nodes in held.items()},
+            "baseline": {"model": best}
+            | {name: target.scores(fitted[best](own[n]), y[n]) for name, n in held.items()},
+            "training": training,
+        }
+
+    def _baselines(self) -> dict[str, Any]:
+        count = int((self._parts == TRAIN).sum())
+        return baselines(self._target, self._features.known, count, self.seed)
+
+    def _baseline(self, name: str) -> Any:
+        """Fitted anew when needed, as a run holds no pickle."""
+        train = np.flatnonzero(self._parts == TRAIN)
+        x, y = self._features.known[train], self._y[train]
+        return fit_baseline(self._baselines()[name], self._target, x, y)
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "metrics_"):
+            raise EdgewiseError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _column_names(self) -> list[str]:
+        return [self._id_column or "id", *self._target.names, *self._features.columns.names]
+
+    def _gather(self, graph: Any, nodes: Any, sparse: Any, id_column: Column | None) -> NodeData:
+        self._require_fitted()
+        table = None
+        if nodes is not None:
+            table = as_table(nodes, "node table", self._column_names())
+            if id_column is None and self._id_column is not None:
+                id_column = table.named(self._id_column)
+        graph = self.graph_ if graph is None else as_graph(graph, self.graph_)
+        taken = [] if table is None else [table.named(name) or name for name in self._target.names]
+        return gather(graph, table, id_column, taken, sparse)
+
+    def _predict(self, graph: Graph, own: Matrix) -> np.ndarray:
+        with limit_threads(self.threads):
+            x, device = self._features.inputs(graph, own), usable_device(self.device)
+            return node_network.predict(self.network_, self._target, graph, x, device)
+
+    def predict(
+        self,
+        graph: Any = None,
+        nodes: Any = None,
+        *,
+        sparse_features: Any = None,
+        id_column: Column | None = None,
+    ) -> pl.DataFrame:
+        """A row for each node of `graph`, which is the training graph unless given.
+
+        Rows follow `nodes`; then come the nodes that only the edges name.
+        """
+        data = self._gather(graph, nodes, sparse_features, id_column)
+        prediction = self._predict(data.graph, self._features.own(data))
+        frame = pl.DataFrame([ids_as_column(data.graph.ids), *self._target.columns(prediction)])
+        return frame.with_columns(error=pl.lit(None, pl.String))
+
+    def evaluate(
+        self,
+        graph: Any = None,
+        nodes: Any = None,
+        *,
+        sparse_features: Any = None,
+        id_column: Column | None = None,
+    ) -> dict[str, Any]:
+        """Score the model and its baseline on the true values in `nodes`.
+
+        Nodes that the model was fitted or chosen on are left out: those with the same id, the same
+        features and the same target as then.
+        """
+        data = self._gather(graph, nodes, sparse_features, id_column)
+        if data.table is None:
+            raise EdgewiseError("Scoring needs true values. Pass a table of them with --nodes.")
+        y = self._target.encode(data.table, data.owners, data.graph.num_nodes)
+        own, before = self._features.own(data), positions(data.graph.ids, self.graph_.ids)
+        labelled = ~np.isnan(y).all(axis=1)
+        seen = labelled & (before >= 0) & np.isin(self._parts[before], (TRAIN, VALIDATION))
+        seen &= np.isclose(y, self._y[before], equal_nan=True).all(axis=1)
+        seen &= same_rows(own, self._features.known[before])
+        scored = np.flatnonzero(labelled & ~seen)
+        if not len(scored):
+            reason = "only nodes that the model was trained on" if seen.any() else "no true values"
+            raise EdgewiseError(f"{data.table.name} holds {reason}, so there is nothing to score.")
+        if seen.any():
+            notice(f"Left out the {seen.sum():,} labelled nodes that the model was trained on.")
+        name = self.metrics_["baseline"]["model"]
+        with limit_threads(self.threads):
+            baseline = self._target.scores(self._baseline(name)(own[scored]), y[scored])
+        return {
+            "task": self._task,
+            "model": self.model,
+            "counts": {"test": len(scored)},
+            "test": self._target.scores(self._predict(data.graph, own)[scored], y[scored]),
+            "baseline": {"model": name, "test": baseline},
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a run folder that `edgewise.load` opens. It replaces a run, and nothing else."""
+        self._require_fitted()
+        features, arrays = self._features.pack()
+        description = {
+            "settings": self.get_params() | {"threads": None, "device": "cpu"},
+            "recipe": asdict(self._recipe),
+            "in_features": self._width,
+            "id_column": self._id_column,
+            "target": {"kind": type(self._target).__name__, **asdict(self._target)},
+            "features": features,
+        }
+        weights = {name: value.cpu().numpy() for name, value in self.network_.state_dict().items()}
+        arrays |= pack_graph(self.graph_) | {"y": self._y, "split": self._parts}
+        run = Run(type(self).__name__, description, weights, arrays, self.metrics_)
+        interrupted = self.metrics_["training"]["stopped"] == "interrupted"
+        write_run(Path(path), run, self.predict(), keep_earlier=interrupted)
+
+    @classmethod
+    def _from_run(cls, run: Run) -> Self:
+        saved = run.description
+        self = cls(**saved["settings"])
+        self.graph_, self._y, self._parts = unpack_graph(run.data), run.data["y"], run.data["split"]
+        self._id_column, self._width = saved["id_column"], saved["in_features"]
+        self._target = _TARGETS[saved["target"].pop("kind")](**saved["target"])
+        self._features = NodeFeatures.unpack(saved["features"], run.data, self.graph_)
+        self._recipe = Recipe(**saved["recipe"])
+        with torch.random.fork_rng([]):
+            self.network_ = self._recipe.build(self._width, self._target.width).eval()
+        self.network_.load_state_dict({name: torch.tensor(a) for name, a in run.weights.items()})
+        self.metrics_ = run.metrics
+        if not {"baseline", "training"} <= run.metrics.keys():
+            raise KeyError("metrics")
+        return self
+
+
+def _feature_columns(
+    table: Table, features: Columns, ignore: Columns, taken: list[str | None]
+) -> list[str]:
+    chosen = None if features is None else table.pick_all(features, "--features")
+    if clash := [name for name in chosen or [] if name in taken]:
+        raise EdgewiseError(
+            f"{clash[0]!r} is the id, the split or a target, so cannot be a feature."
+        )
+    left_out = {*taken, *table.pick_all(ignore, "--ignore")}
+    return [name for name in (table.columns if chosen is None else chosen) if name not in left_out]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class NodeClassifier(_NodeEstimator):
+    """Predicts a class, a class in each of several columns, or a set of labels, for every node.
+
+    Settings left as None are chosen on the validation nodes, from a plain and a residual recipe.
+
+    Args:
+        model: "gcn", "sage", "gat" or "mlp".
+        hidden, depth, heads, dropout, residual, norm: the network; see `nn.Stack` and `nn.GAT`.
+        epochs, patience: training stops after `patience` epochs without a better validation score.
+        time_limit: seconds after which training stops, with the best model so far.
+        split: "random" ignores a column named `split`.
+        test_size: the share of labelled nodes to test on in a random split: 0.2 unless given.
+        class_weight: "sqrt", "balanced" or "none": how strongly rare classes are weighted up.
+
+    Attributes:
+        metrics_: the scores, beside those of a baseline that ignores the graph.
+        graph_, network_: the training graph, and the torch module.
+    """
+
+    class_weight: str = "sqrt"
+
+    _task = "classification"
+
+    def _read_target(self, table: Table, columns: list[str], owners: np.ndarray) -> Target:
+        return read_classes(table, columns, owners, self.class_weight)
+
+
+@dataclass(eq=False, repr=False)
+class NodeRegressor(_NodeEstimator):
+    """Predicts one or several numbers for every node. Its settings are `NodeClassifier`'s."""
+
+    _task = "regression"
+
+    def _read_target(self, table: Table, columns: list[str], owners: np.ndarray) -> Target:
+        inform(f"Predicting {', '.join(map(repr, columns))} as a number.")
+        return Numbers(columns)

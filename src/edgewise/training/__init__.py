@@ -1,0 +1,1 @@
+"""The one training loop, and the models that it is given."""

@@ -1,0 +1,80 @@
+"""Gradient descent with early stopping."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._feedback import EdgewiseError, progress
+
+
+@dataclass
+class Outcome:
+    """`stopped` is "converged", "epochs", "time limit", "interrupted" or "diverged"."""
+
+    score: float = -math.inf
+    best_epoch: int = 0
+    epochs: int = 0
+    stopped: str = "epochs"
+
+
+def train(
+    model: nn.Module,
+    losses: Callable[[], Iterable[Tensor]],
+    validate: Callable[[], float],
+    *,
+    learning_rate: float,
+    weight_decay: float,
+    epochs: int,
+    patience: int,
+    deadline: float = math.inf,
+    title: str = "Training",
+) -> Outcome:
+    """Leaves in `model`, in evaluation mode, the weights that scored highest, even after Ctrl-C.
+
+    Args:
+        losses: yields the loss of each batch of one epoch.
+        validate: the score on validation data. Higher is better.
+        deadline: on the `time.monotonic` clock. One epoch always runs.
+    """
+    parameters = list(model.parameters())
+    optimizer = torch.optim.Adam(parameters, learning_rate, weight_decay=weight_decay, fused=True)
+    outcome, best = Outcome(), None
+    try:
+        with progress(title, epochs) as show:
+            for epoch in range(1, epochs + 1):
+                model.train()
+                for loss in losses():
+                    optimizer.zero_grad()
+                    loss.backward()
+                    optimizer.step()
+                model.eval()
+                with torch.no_grad():
+                    score = validate()
+                outcome.epochs = epoch
+                if score > outcome.score:
+                    best = {name: value.clone() for name, value in model.state_dict().items()}
+                    outcome.score, outcome.best_epoch = score, epoch
+                show(epoch, f"best at epoch {outcome.best_epoch}")
+                reasons = {
+                    "diverged": not math.isfinite(score),
+                    "converged": epoch - outcome.best_epoch >= patience,
+                    "time limit": time.monotonic() >= deadline,
+                }
+                if any(reasons.values()):
+                    outcome.stopped = max(reasons, key=reasons.__getitem__)
+                    break
+    except KeyboardInterrupt:
+        if best is None:
+            raise
+        outcome.stopped = "interrupted"
+    if best is None:
+        raise EdgewiseError("Training diverged in its first epoch. Lower --learning-rate.")
+    model.load_state_dict(best)
+    model.eval()
+    return outcome
