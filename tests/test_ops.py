@@ -52,7 +52,7 @@ def evaluate(function, tensors, dtype):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize(("heads", "width"), [(1, 3), (4, 16), (19, 3), (1, 150)])
+@pytest.mark.parametrize(("heads", "width"), [(1, 3), (4, 16), (4, 10), (19, 3), (1, 150)])
 def test_kernels_equal_their_twins(name, heads, width):
     function, shapes = cases(GRAPH, heads, width)[name]
     tensors = [torch.randn(shape) for shape in shapes]

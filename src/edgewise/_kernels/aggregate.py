@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numpy import ndarray
 
+from edgewise._kernels.heads import Grouping, load_per_head, store_head_totals
 from edgewise._kernels.jit import inlined, kernel
 from edgewise._kernels.simd import (
     PREFETCH_AHEAD,
@@ -46,10 +47,12 @@ def weighted_sum(
     partner: ndarray | None,
     dots: ndarray | None,
     tile: Tile,
+    grouping: Grouping,
 ) -> None:
     """out[i] = bias + sum of weight[e] * x[j]. With a partner, dots[e] = x[j] . partner[i] too.
 
-    Backward passes need both, and fetching x[j] is most of the cost of either.
+    Backward passes need both, and fetching x[j] is most of the cost of either. With a grouping,
+    each "head" of x is a group of heads.
     """
     heads, width = x.shape[1:]
     stride = heads * width
@@ -64,10 +67,13 @@ def weighted_sum(
                     prefetch(x, upcoming(indices, entry) * stride + at, part)
                     arc = order[entry] if order.size else entry
                     value = load(x, indices[entry] * stride + at, part)
-                    summed = fma(weight[arc, head] if weight.size else np.float32(1), value, summed)
+                    if weight.size:
+                        scale = load_per_head(weight, arc * heads + head, part, grouping)
+                        summed = fma(scale, value, summed)
+                    else:
+                        summed += value
                     if dots is not None:
-                        before = dots[arc, head] if column else np.float32(0)
-                        dots[arc, head] = before + total(value * own)
+                        store_head_totals(dots, arc * heads + head, value * own, column, grouping)
                 store(out, row * stride + at, part, summed)
 
 

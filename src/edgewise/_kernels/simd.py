@@ -32,6 +32,7 @@ from edgewise._kernels.vector_types import (
 Tile = tuple[int, ...]
 
 # Far enough to cover the latency of memory, near enough for the rows to stay in the L1 cache.
+
 PREFETCH_AHEAD = 12
 
 _LANES_PER_ENTRY = 4
@@ -54,10 +55,8 @@ def tile_for(width: int, registers: int = 8) -> Tile:
     The tuple's length gives the lanes. Its entries are ints where the lanes divide the width, and
     bools where the last vector of a row needs a mask.
     """
-    if width <= 8:
-        count = 4 if width <= 4 else 8
-    else:
-        count = min(16 * math.ceil(width / 16), max(16, registers * register_lanes()))
+    # A power of two: LLVM takes other sizes apart lane by lane, which is five times slower.
+    count = min(max(4, 1 << (width - 1).bit_length()), max(16, registers * register_lanes()))
     return (False if width % count else 0,) * (count // _LANES_PER_ENTRY)
 
 
@@ -80,7 +79,7 @@ def span(typing: Any, tile: Any, remaining: Any) -> Any:
     return kind(tile, types.int64), emit
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: Any) -> Any:
+def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: Any) -> Any:
     array = context.make_array(kind)(context, builder, array)
     if config.BOUNDSCHECK:
         last = builder.add(offset, builder.sub(count, INT64(1)))
@@ -106,7 +105,7 @@ def load(typing: Any, array: Any, offset: Any, part: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = ir.VectorType(FLOAT, part.lanes)
-        pointer = builder.bitcast(_address(context, builder, array, *args), vector.as_pointer())
+        pointer = builder.bitcast(address(context, builder, array, *args), vector.as_pointer())
         if part.full:
             return builder.load(pointer, align=4)
         mask, zero = _used_lanes(builder, args[2], part.lanes), constant(FLOAT, 0, part.lanes)
@@ -122,7 +121,7 @@ def store(typing: Any, array: Any, offset: Any, part: Any, value: Any) -> Any:
         return None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _address(context, builder, array, *args[:3])
+        pointer = address(context, builder, array, *args[:3])
         pointer = builder.bitcast(pointer, args[3].type.as_pointer())
         if part.full:
             builder.store(args[3], pointer, align=4)
@@ -196,15 +195,9 @@ def total(typing: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         value, count = args[0], vector.lanes
         while count > 1:
-            pieces = 2 if count & (count - 1) == 0 else count // 16
-            count //= pieces
-            picks = [list(range(i * count, (i + 1) * count)) for i in range(pieces)]
-            value, *rest = [
-                builder.shuffle_vector(value, value, ir.VectorType(INT32, count)(pick))
-                for pick in picks
-            ]
-            for piece in rest:
-                value = builder.fadd(value, piece)
+            count //= 2
+            halves = [ir.VectorType(INT32, count)(list(range(i, i + count))) for i in (0, count)]
+            value = builder.fadd(*(builder.shuffle_vector(value, value, half) for half in halves))
         return builder.extract_element(value, INT32(0))
 
     return types.float32(vector), emit

@@ -196,39 +196,55 @@ def attention_weights_transposed(
 
 
 @kernel
-def attention_score_gradients(
+def add_pulls(
+    first: int,
+    last: int,
+    indices: ndarray,
+    alpha: ndarray,
+    dots: ndarray,
+    sums: ndarray,
+    tile: Tile,
+) -> None:
+    """sums[i] += alpha * dots, over these entries of the transposed graph."""
+    heads = alpha.shape[1]
+    for head in range(0, heads, lanes(tile)):
+        part = span(tile, heads - head)
+        for entry in range(first, last):
+            prefetch(sums, upcoming(indices, entry) * heads + head, part)
+            at, there = entry * heads + head, indices[entry] * heads + head
+            summed = fma(load(alpha, at, part), load(dots, at, part), load(sums, there, part))
+            store(sums, there, part, summed)
+
+
+@kernel
+def add_score_gradients(
+    start: int,
+    stop: int,
     indptr: ndarray,
     indices: ndarray,
     alpha: ndarray,
     signed: ndarray,
     dots: ndarray,
+    pulls: ndarray,
     slope: np.float32,
     source_grad: ndarray,
-    sums: ndarray,
+    target_grad: ndarray,
     tile: Tile,
 ) -> None:
-    """Back through the softmax and the leaky ReLU, on the transposed graph.
-
-    sums[i] starts at zero and ends as (sum of alpha * dots, target gradient). Many sources add to
-    one target, so this runs on one thread; it touches a few floats an arc.
-    """
+    """Back through the softmax and the leaky ReLU, on the transposed graph."""
     heads = alpha.shape[1]
-    for head in range(0, heads, lanes(tile)):
-        part = span(tile, heads - head)
-        for entry in range(indices.size):
-            prefetch(sums, 2 * upcoming(indices, entry) * heads + head, part)
-            at, there = entry * heads + head, 2 * indices[entry] * heads + head
-            mean = fma(load(alpha, at, part), load(dots, at, part), load(sums, there, part))
-            store(sums, there, part, mean)
-        for row in range(indptr.size - 1):
+    for row in range(start, stop):
+        for head in range(0, heads, lanes(tile)):
+            part = span(tile, heads - head)
             summed = splat(0, part)
             for entry in range(indptr[row], indptr[row + 1]):
-                prefetch(sums, 2 * upcoming(indices, entry) * heads + head, part)
-                at, there = entry * heads + head, 2 * indices[entry] * heads + head
+                prefetch(pulls, upcoming(indices, entry) * heads + head, part)
+                prefetch(target_grad, upcoming(indices, entry) * heads + head, part)
+                at, there = entry * heads + head, indices[entry] * heads + head
                 term = load(signed, at, part)
                 pull = load(alpha, at, part) * load(dots, at, part)
-                mean = term * load(sums, there, part)
+                mean = term * load(pulls, there, part)
                 grad = where(term > 0, pull - mean, (pull + mean) * slope)
                 summed += grad
-                store(sums, there + heads, part, load(sums, there + heads, part) + grad)
+                store(target_grad, there, part, load(target_grad, there, part) + grad)
             store(source_grad, row * heads + head, part, summed)

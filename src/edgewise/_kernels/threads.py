@@ -112,6 +112,12 @@ def over_range(kernel: Callable[..., object], count: int, cost: int, *args: Any)
     run_each(lambda rows: kernel(*rows, *args), pairwise(bounds))
 
 
+def row_ranges(indptr: np.ndarray, pieces: int) -> Iterable[tuple[int, int]]:
+    """Runs of CSR rows with about the same number of arcs in each."""
+    cuts = np.searchsorted(indptr, np.arange(1, pieces) * int(indptr[-1]) // pieces).tolist()
+    return pairwise([0, *cuts, len(indptr) - 1])
+
+
 def over_rows(kernel: Callable[..., object], cost: int, indptr: np.ndarray, *args: Any) -> None:
     """Call `kernel(start, stop, indptr, *args)` over CSR rows, in pieces of equal edge count."""
     rows, arcs = len(indptr) - 1, int(indptr[-1])
@@ -119,5 +125,4 @@ def over_rows(kernel: Callable[..., object], cost: int, indptr: np.ndarray, *arg
     if pieces == 1:
         kernel(0, rows, indptr, *args)
         return
-    cuts = np.searchsorted(indptr, np.arange(1, pieces) * arcs // pieces).tolist()
-    run_each(lambda rows: kernel(*rows, indptr, *args), pairwise([0, *cuts, rows]))
+    run_each(lambda rows: kernel(*rows, indptr, *args), row_ranges(indptr, pieces))

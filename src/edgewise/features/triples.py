@@ -53,9 +53,8 @@ class Triples:
         columns = positions(id_array(self.features), id_array(vocabulary))
         if (columns < 0).any():
             unknown = [word for word, at in zip(self.features, columns, strict=True) if at < 0]
-            notice(
-                f"Left out {counted(len(unknown), 'sparse feature')} that training never saw: {examples(unknown)}."
-            )
+            count = counted(len(unknown), "sparse feature")
+            notice(f"Left out {count} that training never saw: {examples(unknown)}.")
         entries = self.matrix.tocoo()
         rows, columns = positions(self.ids, ids)[entries.row], columns[entries.col]
         known = columns >= 0

@@ -179,7 +179,7 @@ class Graph:
         return self._cached("with_self_loops", lambda: derive.with_self_loops(self))
 
     def without_arcs(self, hidden: Any) -> Graph:
-        """Leaves out the arcs where the boolean mask `hidden` is true. The rest keep their order."""
+        """Leaves out the arcs where the mask `hidden` is true. The rest keep their order."""
         return derive.without_arcs(self, checks.as_array(hidden))
 
     def block(self, nodes: Any) -> tuple[Graph, np.ndarray]:

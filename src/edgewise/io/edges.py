@@ -167,7 +167,7 @@ def read_graph(
 
 
 def as_graph(source: Any, like: Graph | None = None, **options: Any) -> Graph:
-    """`source` if it is a graph. Otherwise it is read with the options that `like` was read with."""
+    """`source` if it is a graph. Otherwise it is read with the options that `like` was."""
     if isinstance(source, Graph):
         graph = source
     else:

@@ -213,9 +213,8 @@ def parse(text: str, name: str, header: bool | None, expected: Collection[str]) 
         names = _column_names(first[:width], name)
         again = body["text"] == records["text"][titles]
         if again.any():
-            notice(
-                f"{name}: skipped the header where it comes again, on line {body.filter(again)['line'][0]}."
-            )
+            line = body.filter(again)["line"][0]
+            notice(f"{name}: skipped the header where it comes again, on line {line}.")
             body, counts = body.filter(~again), counts.filter(~again)
     else:
         names = [str(index + 1) for index in range(width)]

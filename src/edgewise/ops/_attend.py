@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from edgewise._kernels import softmax as kernels
 from edgewise._kernels.simd import tile_for
-from edgewise._kernels.threads import over_rows
+from edgewise._kernels.threads import over_rows, row_ranges, run_each
 from edgewise.ops import _buffers
 from edgewise.ops._dropout import kept
 from edgewise.ops._primitive import (
@@ -26,6 +26,9 @@ from edgewise.ops._primitive import (
 from edgewise.ops._softmax import COST_PER_ARC, softmax_by_target
 from edgewise.ops._sum import scatter_sum, sum_rows
 from edgewise.ops._wiring import SCHEMA, Wiring
+
+_SHARDS = 4
+_SHARDED_FROM = 50_000
 
 
 def _weigh(kernel: Any, wiring: Wiring, scores: Any, settings: Any, outputs: Any) -> None:
@@ -66,6 +69,36 @@ def attend_twin(
     return out if bias is None else out + bias.view(x.shape[1:])
 
 
+def _score_gradients(
+    back: Wiring, alpha: Tensor, signed: Tensor, dots: Tensor, slope: float, targets: int
+) -> tuple[Tensor, Tensor]:
+    """Many sources add to one target, so each shard of the sources adds to a copy of its own.
+
+    The shards depend on the graph alone, which keeps the sums the same for any thread count.
+    """
+    indptr, indices, *arcs = map(array, (back.indptr, back.indices, alpha, signed, dots))
+    heads, tile = alpha.shape[1], tile_for(alpha.shape[1], 1)
+    count = 1 if len(indices) < _SHARDED_FROM else _SHARDS
+    shards = list(enumerate(row_ranges(indptr, count)))
+    source_grad = _buffers.empty(len(indptr) - 1, heads)
+    copies = array(_buffers.empty(count, targets, heads).zero_())
+
+    def add_pulls(shard: Any) -> None:
+        index, rows = shard
+        kernels.add_pulls(*indptr[list(rows)], indices, arcs[0], arcs[2], copies[index], tile)
+
+    def add_gradients(shard: Any) -> None:
+        index, rows = shard
+        rest = (pulls, np.float32(slope), source_grad.numpy(), copies[index], tile)
+        kernels.add_score_gradients(*rows, indptr, indices, *arcs, *rest)
+
+    run_each(add_pulls, shards)
+    pulls = copies.sum(axis=0)
+    copies.fill(0)
+    run_each(add_gradients, shards)
+    return source_grad, torch.from_numpy(copies.sum(axis=0))
+
+
 def _gradient(
     grad: Tensor, x: Tensor, source: Tensor, summary: Tensor, *rest: Any
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -73,15 +106,7 @@ def _gradient(
     alpha, signed = (_buffers.empty(back.indices.shape[0], heads) for _ in range(2))
     _weigh(kernels.attention_weights_transposed, back, (source, summary), settings, (alpha, signed))
     x_grad, dots = sum_rows(back, grad, alpha, in_csr_order=True, partner=x)
-    source_grad = _buffers.empty(*source.shape)
-    sums = _buffers.empty(grad.shape[0], 2, heads).zero_()
-    kernels.attention_score_gradients(
-        *map(array, (back.indptr, back.indices, alpha, signed, dots)),
-        np.float32(settings[0]),
-        *map(array, (source_grad, sums)),
-        tile_for(heads, 1),
-    )
-    return x_grad, source_grad, sums[:, 1].clone(memory_format=torch.contiguous_format)
+    return x_grad, *_score_gradients(back, alpha, signed, dots, settings[0], grad.shape[0])
 
 
 def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:

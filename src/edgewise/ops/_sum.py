@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from edgewise._kernels import aggregate as kernels
+from edgewise._kernels.heads import grouping_for
 from edgewise._kernels.simd import tile_for
 from edgewise._kernels.threads import over_rows
 from edgewise.ops import _buffers
@@ -33,6 +34,8 @@ def sum_rows(
     out = _buffers.empty(wiring.num_targets, heads, width)
     order = array(wiring.order)
     dots = None if partner is None else _buffers.empty(len(order), heads)
+    grouping = grouping_for(heads, width)
+    group = len(grouping) if grouping else 1
     over_rows(
         kernels.weighted_sum,
         heads * width,
@@ -40,12 +43,13 @@ def sum_rows(
         array(wiring.indices),
         order[:0] if in_csr_order else order,
         array(weight, 2),
-        array(x),
+        array(x).reshape(x.shape[0], heads // group, group * width),
         array(bias),
         out.numpy(),
         None if partner is None else array(partner),
         None if dots is None else dots.numpy(),
-        tile_for(width, 8 if partner is None else 4),
+        tile_for(group * width),
+        grouping,
     )
     return out, dots
 

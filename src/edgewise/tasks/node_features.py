@@ -67,7 +67,7 @@ class NodeFeatures:
         return matrix.side_by_side(blocks, data.graph.num_nodes)
 
     def own(self, data: NodeData) -> Matrix:
-        """From the tables given. A node that they leave out keeps the features it had in training."""
+        """From the tables given. A node that they leave out keeps its features from training."""
         table, ids = data.table, data.graph.ids
         if data.triples and not self.vocabulary:
             raise EdgewiseError(
@@ -79,7 +79,8 @@ class NodeFeatures:
         has_columns = table is not None and any(map(table.named, self.columns.names))
         if not has_columns and not data.triples:
             if (before < 0).any():
-                report = f"{counted(int((before < 0).sum()), 'new node')} ({examples(ids[before < 0], 3)})"
+                new = ids[before < 0]
+                report = f"{counted(len(new), 'new node')} ({examples(new, 3)})"
                 listed = table is not None and (data.rows[before < 0] >= 0).any()
                 if listed or (before < 0).all():
                     raise EdgewiseError(f"There are no features for {report}. {self._advice()}")

@@ -26,7 +26,7 @@ from edgewise.training.recipes import Recipe
 _STOP_NOTICES = {
     "interrupted": "Interrupted. Keeping the best model so far.",
     "time limit": "Reached the time limit. Keeping the best model so far.",
-    "diverged": "Training diverged. Keeping the best model before that; try a lower --learning-rate.",
+    "diverged": "Training diverged. Keeping the best model so far. Lower --learning-rate.",
 }
 
 
