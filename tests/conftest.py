@@ -1,5 +1,6 @@
 import hashlib
 import os
+import shlex
 import tempfile
 from pathlib import Path
 
@@ -38,3 +39,21 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs `edgewise ...` in a scratch folder, checks its status, and returns what it printed."""
+    from edgewise.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line))
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return command

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import torch
 
 import edgewise as ew
@@ -33,3 +34,27 @@ def value_and_gradients(function, inputs, leaves=None):
     out = function(*inputs)
     probe = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(out.dtype)
     return out, *torch.autograd.grad(out, leaves or inputs, probe)
+
+
+def weighted_arcs(graph):
+    """{(source id, target id): total weight}"""
+    entries = graph.to_scipy().tocoo()
+    ends = zip(graph.ids[entries.row].tolist(), graph.ids[entries.col].tolist(), strict=True)
+    return dict(zip(ends, entries.data.tolist(), strict=True))
+
+
+def communities(nodes=240, groups=3, seed=0, prefix="n"):
+    """Edges and a node table. Neighbours mostly share a label, which `x` tells only weakly."""
+    rng = np.random.default_rng(seed)
+    group = np.arange(nodes) % groups
+    a, b = rng.integers(0, nodes, (2, 14 * nodes))
+    keep = (a != b) & ((group[a] == group[b]) | (rng.random(len(a)) < 0.03))
+    ids = np.array([f"{prefix}{index:03}" for index in range(nodes)])
+    table = {
+        "id": ids,
+        "label": np.array(["red", "green", "blue", "grey"])[group],
+        "amount": 1000.0 * group + rng.normal(5000, 100, nodes),
+        "x": group + rng.normal(0, 0.8, nodes),
+        "shop": rng.choice(["north", "south"], nodes),
+    }
+    return pl.DataFrame({"source": ids[a[keep]], "target": ids[b[keep]]}), pl.DataFrame(table)

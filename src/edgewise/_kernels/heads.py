@@ -44,7 +44,7 @@ def load_per_head(typing: Any, array: Any, group: Any, part: Any, grouping: Any)
     heads, width = _shape(grouping, part.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(_pointer(context, builder, array, *args[:2], heads), align=4)
+        values = builder.load(_pointer(context, builder, array, args[0], args[1], heads), align=4)
         return _pick(builder, values, [min(i // width, heads - 1) for i in range(part.lanes)])
 
     return Vector(part.lanes)(array, types.int64, part, grouping), emit
@@ -69,7 +69,7 @@ def store_head_totals(
                 half,
             )
         value = _pick(builder, value, list(range(heads)))
-        pointer = _pointer(context, builder, array, *args[:2], heads)
+        pointer = _pointer(context, builder, array, args[0], args[1], heads)
         with builder.if_else(args[3]) as (adding, replacing):
             with adding:
                 builder.store(builder.fadd(builder.load(pointer, align=4), value), pointer, align=4)

@@ -17,7 +17,7 @@ def _lists_edges_twice(rows: pl.DataFrame, keys: list[str]) -> bool:
         .group_by(*keys, "weight")
         .agg(pairs=pl.min_horizontal(forward.sum(), (~forward).sum()), rows=pl.len())
     )
-    return 0 < _NEARLY_ALL * sides["rows"].sum() <= 2 * sides["pairs"].sum()
+    return 0 < _NEARLY_ALL * int(sides["rows"].sum()) <= 2 * int(sides["pairs"].sum())
 
 
 def merge_rows(

@@ -120,19 +120,28 @@ def _records(text: str, name: str, expected: Collection[str]) -> tuple[pl.DataFr
     return lines.filter(_TEXT.str.contains(rf"[^\s{between}]")), separator, between, width
 
 
+def _could_be_titles(above: list[list[str]], rest: list[list[str]], width: int) -> bool:
+    """False for rows of data, below which a later row merely mentions a column's name."""
+    full = [row for row in above if sum(map(bool, row)) >= width]
+    cells = Counter(cell for row in above + rest for cell in row if cell)
+    return not any(cells[cell] > 1 or row[0].isdecimal() for row in full for cell in row)
+
+
 def _find_start(
     rows: list[list[str]], width: int, header: bool | None, expected: Collection[str]
 ) -> tuple[int, bool | None]:
     """How many title lines come first, and whether a header follows them."""
     filled = [sum(map(bool, row)) for row in rows]
     for index, row in enumerate(rows[:_MOST_TITLE_LINES]):
-        if header is not False and len(row) >= width > 1 and layout.names_columns(row, expected):
-            below = layout.names_columns(rows[index + 1], expected) if rows[index + 1 :] else False
-            numeric = any(len(r) == len(row) and all(map(str.isdecimal, r)) for r in rows[:index])
-            # A later row that only mentions a column's name, among rows like it, is data.
-            among_data = numeric or sum(count >= max(width, 3) for count in filled[:index]) > 1
-            if not (below and filled[index] < filled[index + 1]) and not among_data:
-                return index, True
+        if (
+            header is not False
+            and 2 * filled[index] > width - 1
+            and len(row) >= width - 1
+            and filled[index] > 1
+            and layout.names_columns(row, expected)
+            and _could_be_titles(rows[:index], rows[index:], width)
+        ):
+            return index, True
     titles = 0
     while titles < min(len(rows) - 1, _MOST_TITLE_LINES) and width > 1 and filled[titles] == 1:
         titles += 1

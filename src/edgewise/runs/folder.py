@@ -49,6 +49,12 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _description_digest(head: dict[str, Any]) -> str:
+    """Of what model.json says, and not of its bytes: a checkout may change its line ends."""
+    rest = {name: value for name, value in head.items() if name != "checksums"}
+    return hashlib.sha256(_as_json(rest).encode()).hexdigest()
+
+
 def _is_run(path: Path) -> bool:
     try:
         return bool(json.loads((path / "model.json").read_bytes())["format"] == FORMAT)
@@ -75,25 +81,25 @@ def check_destination(path: Path) -> None:
         raise EdgewiseError(f"{path} cannot be written: {parent} is not a writable folder.")
 
 
-def _write_json(value: Any, path: Path) -> None:
+def _as_json(value: Any) -> str:
     def plain(item: Any) -> Any:
         return item.tolist()  # NumPy's scalars and arrays.
 
-    text = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False, default=plain)
-    path.write_text(text + "\n", "utf-8")
+    return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False, default=plain) + "\n"
 
 
 def _fill(folder: Path, run: Run, predictions: pl.DataFrame | None) -> None:
-    _write_json(run.metrics, folder / "metrics.json")
+    (folder / "metrics.json").write_text(_as_json(run.metrics), "utf-8")
     for name, arrays in zip(_ARRAY_FILES, (run.weights, run.data), strict=True):
         save_file({key: np.asarray(a, order="C") for key, a in arrays.items()}, folder / name)
         shutil.copymode(folder / "metrics.json", folder / name)  # safetensors ignores the umask.
     if predictions is not None:
         write_table(predictions, folder / "predictions.csv")
     head = {"format": FORMAT, "format_version": FORMAT_VERSION, "kind": run.kind}
+    head |= {"edgewise_version": edgewise.__version__} | run.description
     checksums = {name: _digest(folder / name) for name in _ARRAY_FILES}
-    head |= {"edgewise_version": edgewise.__version__, "checksums": checksums}
-    _write_json(head | run.description, folder / "model.json")
+    head["checksums"] = checksums | {"model.json": _description_digest(head)}
+    (folder / "model.json").write_text(_as_json(head), "utf-8")
     for file in folder.iterdir():
         with file.open("rb+") as handle:
             os.fsync(handle.fileno())
@@ -163,12 +169,13 @@ def read_run(path: Path) -> Run:
             f"{path} has format version {version}, but this Edgewise reads up to "
             f"{FORMAT_VERSION}. Upgrade Edgewise."
         )
-    arrays = []
-    for name in _ARRAY_FILES:
+    for name in ("model.json", *_ARRAY_FILES):
         try:
-            if _digest(path / name) != head["checksums"][name]:
-                raise damaged(path, f"{name} has changed since it was saved")
-            arrays.append(load_file(path / name))
-        except (OSError, KeyError, TypeError, SafetensorError):
+            found = _description_digest(head) if name == "model.json" else _digest(path / name)
+            intact = found == head["checksums"][name]
+        except (OSError, KeyError, TypeError, ValueError):
             raise damaged(path, f"{name} is missing or unreadable") from None
-    return Run(str(head.get("kind")), head, arrays[0], arrays[1], _read_json(path, "metrics.json"))
+        if not intact:
+            raise damaged(path, f"{name} has changed since it was saved")
+    weights, data = (load_file(path / name) for name in _ARRAY_FILES)
+    return Run(head["kind"], head, weights, data, _read_json(path, "metrics.json"))

@@ -20,4 +20,4 @@ def load(path: str | os.PathLike[str]) -> Any:
     try:
         return getattr(edgewise, run.kind)._from_run(run)
     except (LookupError, TypeError, ValueError, AttributeError, RuntimeError) as error:
-        raise damaged(Path(path), "model.json does not fit the other files") from error
+        raise damaged(Path(path), "its files do not fit together") from error

@@ -23,6 +23,13 @@ class Outcome:
     stopped: str = "epochs"
 
 
+def _flush_vanishing(optimizer: torch.optim.Optimizer) -> None:
+    """Weight decay shrinks unused weights into denormal floats, which slow a CPU many times."""
+    for parameter, state in optimizer.state.items():
+        for values in (parameter.data, state["exp_avg"]):
+            torch.hardshrink(values, 1e-12, out=values)
+
+
 def train(
     model: nn.Module,
     losses: Callable[[], Iterable[Tensor]],
@@ -53,6 +60,8 @@ def train(
                     optimizer.zero_grad()
                     loss.backward()
                     optimizer.step()
+                if epoch % 8 == 0:
+                    _flush_vanishing(optimizer)
                 model.eval()
                 with torch.no_grad():
                     score = validate()

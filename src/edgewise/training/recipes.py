@@ -99,7 +99,7 @@ def candidates(model: str, wide: bool, given: dict[str, Any]) -> list[Recipe]:
     recipes = [
         replace(recipe, **given)
         for recipe in (
-            Recipe(model, dropout=0.6, weight_decay=5e-4),
+            Recipe(model, dropout=0.6, weight_decay=1e-3),
             Recipe(model, dropout=0.3, residual=True, norm="layer"),
         )
     ]
