@@ -14,12 +14,15 @@ def edgewise_forward(edges, x):
 
 
 def pyg_forward(edges, x, sparse_input, sparse_graph):
+    import warnings
+
     import torch
     from torch.nn.functional import dropout
     from torch_geometric.nn import GCNConv
 
     from benchmarks.models import pyg_adjacency
 
+    warnings.filterwarnings("ignore", "Sparse")
     first, second = GCNConv(x.shape[1], 16, cached=True), GCNConv(16, 7, cached=True)
     graph = pyg_adjacency(edges, len(x)) if sparse_graph else torch.from_numpy(edges)
     dense = torch.from_numpy(x)

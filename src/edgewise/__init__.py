@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from edgewise import nn, ops
     from edgewise._feedback import EdgewiseError
+    from edgewise.embed.clusters import cluster
+    from edgewise.embed.node2vec import DeepWalk, Node2Vec
+    from edgewise.embed.roles import Roles
+    from edgewise.embed.walks import random_walks
     from edgewise.graph import Graph
     from edgewise.graph.build import knn_graph
     from edgewise.io import read_graph, read_table
@@ -17,26 +21,36 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "DeepWalk",
     "EdgewiseError",
     "Graph",
+    "Node2Vec",
     "NodeClassifier",
     "NodeRegressor",
+    "Roles",
+    "cluster",
     "knn_graph",
     "load",
     "nn",
     "ops",
+    "random_walks",
     "read_graph",
     "read_table",
 ]
 
 # Names load on first use: torch and Numba take seconds to import, and `--help` needs neither.
 _HOMES = {
+    "DeepWalk": "embed.node2vec",
     "EdgewiseError": "_feedback",
     "Graph": "graph",
+    "Node2Vec": "embed.node2vec",
     "NodeClassifier": "tasks.nodes",
     "NodeRegressor": "tasks.nodes",
+    "Roles": "embed.roles",
+    "cluster": "embed.clusters",
     "knn_graph": "graph.build",
     "load": "tasks.load",
+    "random_walks": "embed.walks",
     "read_graph": "io",
     "read_table": "io",
 }

@@ -10,24 +10,33 @@ from numba.core import event
 
 from edgewise._feedback import notice
 
+# There is no `fastmath`, which would drop NaN checks and let sums be reordered. Numba's runtime is
+# off, as its reference counting puts calls in inner loops, and each call spills every register.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first call, release the GIL, and cache the machine code where that is possible.
 
-    There is no `fastmath`, which would drop NaN checks and let sums be reordered.
-    """
-    options = {"nogil": True, "error_model": "numpy"}
+def kernel(function: Callable[..., Any], allocates: bool = False) -> Callable[..., Any]:
+    """Compile on first call, release the GIL, and cache the machine code where that is possible."""
+    options = _OPTIONS | {"nogil": True, "_nrt": allocates}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Numba found no folder that it may write to.
         return numba.njit(**options)(function)
 
 
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+def allocating_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that may make arrays of its own."""
+    return kernel(function, allocates=True)
+
+
+def shared(function: Callable[..., Any], inline: bool = False) -> Callable[..., Any]:
     """A piece of a kernel. It is cached as part of its callers, and Python cannot call it."""
-    return numba.njit(
-        forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )(function)
+    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(forceinline=inline, **options)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    return shared(function, inline=True)
 
 
 class _Announcer(event.Listener):

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from edgewise._kernels.jit import inlined
 from edgewise._kernels.vector_types import FLOAT, INT32, Vector, broadcast, constant, lane_numbers
 
 # Odd, and below 2^31 so that the plain-torch twin can multiply in int64 without overflow.
@@ -40,3 +42,23 @@ def uniform_lanes(typing: Any, seed: Any, position: Any, part: Any) -> Any:
         return builder.fmul(top, constant(FLOAT, 2.0**-24, part.lanes))
 
     return Vector(part.lanes)(types.int64, types.int64, part), emit
+
+
+@inlined
+def _scrambled(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ bits >> np.uint64(31)
+
+
+@inlined
+def stream(seed: int, item: int) -> np.uint64:
+    """The first state of the item's own SplitMix64 stream."""
+    return _scrambled(_scrambled(np.uint64(seed)) + np.uint64(item))
+
+
+@inlined
+def uniform(state: np.uint64) -> tuple[np.uint64, float]:
+    """The next state, and a 53-bit number in [0, 1)."""
+    state += np.uint64(0x9E3779B97F4A7C15)
+    return state, float(np.int64(_scrambled(state) >> np.uint64(11))) * 2.0**-53

@@ -204,6 +204,35 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def totals(typing: Any, vectors: Any) -> Any:
+    """The sums of five to eight vectors, in the first of eight lanes. They share shuffles."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def fold(a: Any, b: Any, size: int, used: int) -> Any:
+            """Halves each run of `size` lanes among the first `used` of a and b side by side."""
+            low = [lane for lane in range(used) if lane % size < size // 2]
+            picks = (low, [lane + size // 2 for lane in low])
+            halves = (
+                builder.shuffle_vector(a, b, ir.VectorType(INT32, len(low))(p)) for p in picks
+            )
+            return builder.fadd(*halves)
+
+        values, size = cgutils.unpack_tuple(builder, args[0]), vectors.dtype.lanes
+        width = size
+        while size > 1:
+            if len(values) == 1:
+                values, width = [fold(values[0], values[0], size, width)], width // 2
+            else:
+                values += values[-1:] * (len(values) % 2)
+                twos = zip(values[::2], values[1::2], strict=True)
+                values = [fold(a, b, size, 2 * width) for a, b in twos]
+            size //= 2
+        return values[0]
+
+    return (Vector(8)(vectors), emit) if 4 < vectors.count <= 8 else None
+
+
+@intrinsic
 def exp(typing: Any, vector: Any) -> Any:
     """e^x for x <= 80, to 3 parts in 10^7. Below -80 it is zero, which avoids slow denormals."""
 

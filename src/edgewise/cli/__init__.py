@@ -11,7 +11,7 @@ import typer
 
 import edgewise
 from edgewise._feedback import EdgewiseError, logger
-from edgewise.cli import demo, info, predict, train
+from edgewise.cli import demo, embed, info, predict, train
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -25,7 +25,9 @@ app = typer.Typer(**_PLAIN)
 train_app = typer.Typer(help="Train a model, score it, and save it as a run.", **_PLAIN)
 train_app.command()(train.nodes)
 app.add_typer(train_app, name="train")
-for _command in (demo.demo, info.info, predict.predict, predict.evaluate):
+_COMMANDS: list[Any] = [demo.demo, info.info, predict.predict, predict.evaluate]
+_COMMANDS += [embed.embed, embed.similar, embed.cluster]
+for _command in _COMMANDS:
     app.command()(_command)
 
 

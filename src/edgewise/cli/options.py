@@ -40,6 +40,10 @@ DateOrder = Annotated[str | None, option("Day or month first, where in doubt.", 
 IdColumn = Annotated[str | None, option("The node table's ids [id].", metavar="COL")]
 SparseFeatures = Annotated[Path | None, option("Rows of id,feature,value.", metavar="FILE")]
 
+TableOutput = Annotated[
+    Path | None, option("CSV, TSV or Parquet [print it].", "-o", "--output", metavar="FILE")
+]
+TimeLimit = Annotated[float | None, option("End training within this time.", metavar="SECONDS")]
 Seed = Annotated[int | None, option("The same seed gives the same result.", metavar="N")]
 Threads = Annotated[int | None, option("How many threads to use [all cores].", metavar="N")]
 Device = Annotated[str | None, option("Where the network runs [cpu].", metavar="NAME")]
@@ -52,3 +56,7 @@ Quiet = Annotated[
 def given(options: dict[str, Any], *names: str) -> dict[str, Any]:
     """Those of the named options that the user set."""
     return {name: options[name] for name in names if options.get(name) is not None}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

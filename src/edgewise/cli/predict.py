@@ -16,30 +16,36 @@ NewGraph = Annotated[
 Nodes = Annotated[Path | None, o.option("A table with a row for each node.", metavar="TABLE")]
 
 
-def _open(options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The run's estimator, and the arguments for its `predict` or `evaluate`."""
+def _load(options: dict[str, Any]) -> tuple[Any, Any]:
+    """The run's estimator, and the graph that was given, if any."""
     from edgewise.tasks.load import load
 
     model = load(options["run"])
+    unused = o.given(options, "nodes", "sparse_features", "id_column", "device")
+    if unused and hasattr(model, "vectors_"):
+        raise EdgewiseError(f"{o.flag(next(iter(unused)))} has no meaning for an embedding.")
     model.set_params(**o.given(options, "threads", "device"))
-    arguments = o.given(options, "id_column")
     if options["graph"] is not None:
-        arguments["graph"] = graph_from(options["graph"], options, like=model.graph_)
-    elif unused := graph_options(options):
-        flag = next(iter(unused)).replace("_", "-")
-        raise EdgewiseError(f"--{flag} says how to read an edge list, but none was given.")
-    arguments["nodes"] = table_from(options["nodes"], options, model._column_names())
-    arguments["sparse_features"] = table_from(options["sparse_features"], options, ["feature"])
-    return model, arguments
+        return model, graph_from(options["graph"], options, like=model.graph_)
+    if unused := graph_options(options):
+        flag = o.flag(next(iter(unused)))
+        raise EdgewiseError(f"{flag} says how to read an edge list, but none was given.")
+    return model, None
+
+
+def _tables(model: Any, options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "nodes": table_from(options["nodes"], options, model._column_names()),
+        "sparse_features": table_from(options["sparse_features"], options, ["feature"]),
+        "id_column": options["id_column"],
+    }
 
 
 def predict(
     run: o.RunFolder,
     graph: NewGraph = None,
     nodes: Nodes = None,
-    output: Annotated[
-        Path | None, o.option("CSV, TSV or Parquet [print it].", "-o", "--output", metavar="FILE")
-    ] = None,
+    output: o.TableOutput = None,
     sparse_features: o.SparseFeatures = None,
     id_column: o.IdColumn = None,
     directed: o.Directed = False,
@@ -55,13 +61,19 @@ def predict(
     device: o.Device = None,
     quiet: o.Quiet = False,
 ) -> None:
-    """Use a run on the training graph or on a new one."""
+    """Use a run on the training graph or on a new one. An embedding folds new nodes in."""
     options = dict(locals())
+    from edgewise.io.vectors import VECTOR_FORMATS, write_vectors
     from edgewise.io.write import check_output, write_table
 
-    check_output(output, [graph, nodes, sparse_features])
-    model, arguments = _open(options)
-    write_table(model.predict(**arguments), output)
+    check_output(output, [graph, nodes, sparse_features], VECTOR_FORMATS)
+    model, edges = _load(options)
+    if hasattr(model, "vectors_"):
+        ids, vectors = model._extended(edges or model.graph_)
+        write_vectors(ids, vectors, output)
+    else:
+        check_output(output, [])
+        write_table(model.predict(edges, **_tables(model, options)), output)
 
 
 def evaluate(
@@ -85,5 +97,8 @@ def evaluate(
     quiet: o.Quiet = False,
 ) -> None:
     """Score a run on newly labelled nodes."""
-    model, arguments = _open(dict(locals()))
-    print_scores(model.evaluate(**arguments), json)
+    options = dict(locals())
+    model, edges = _load(options | {"nodes": None})
+    if hasattr(model, "vectors_"):
+        raise EdgewiseError(f"{run} is an embedding. Score it with `edgewise embed --labels`.")
+    print_scores(model.evaluate(edges, **_tables(model, options)), json)

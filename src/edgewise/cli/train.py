@@ -48,9 +48,7 @@ def nodes(
     patience: Annotated[
         int | None, o.option("Stop after this many epochs with no gain [100].", metavar="N")
     ] = None,
-    time_limit: Annotated[
-        float | None, o.option("Stop training after this long.", metavar="SECONDS")
-    ] = None,
+    time_limit: o.TimeLimit = None,
     directed: o.Directed = False,
     edge_columns: o.EdgeColumns = None,
     weight_column: o.WeightColumn = None,

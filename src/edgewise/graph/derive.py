@@ -10,6 +10,7 @@ import polars as pl
 
 from edgewise._feedback import EdgewiseError
 from edgewise.graph.checks import is_symmetric
+from edgewise.graph.ids import joined, positions
 
 if TYPE_CHECKING:
     from edgewise.graph.core import Graph
@@ -148,3 +149,37 @@ def batch(kind: type[Graph], graphs: Sequence[Graph]) -> Graph:
         directed=any(graph.directed for graph in graphs),
         edge_attributes=pl.concat(frames, how="diagonal") if len(frames) == len(graphs) else None,
     )
+
+
+def union(first: Graph, second: Graph) -> Graph:
+    """The nodes and arcs of `first`, then those that `second` adds. Nodes are matched by id."""
+    ids = joined(first.ids, second.ids[positions(second.ids, first.ids) < 0])
+    second = renumbered(second, positions(second.ids, ids), ids)
+    old, new = (g.sources.astype(np.int64) << 32 | g.targets for g in (first, second))
+    added = select_arcs(second, np.flatnonzero(~np.isin(new, old)))
+    weighted = first.weights is not None or second.weights is not None
+    return added._replace(
+        sources=np.concatenate([first.sources, added.sources]),
+        targets=np.concatenate([first.targets, added.targets]),
+        weights=np.concatenate([*map(weights_or_ones, (first, added))]) if weighted else None,
+        directed=first.directed or second.directed,
+        rows=None,
+        edge_attributes=None,
+    )
+
+
+def is_isolated(graph: Graph) -> np.ndarray:
+    """Whether each node lacks an arc of any weight to or from another."""
+    real, alone = graph.sources != graph.targets, np.ones(graph.num_nodes, bool)
+    if graph.weights is not None:
+        real &= graph.weights > 0
+    alone[graph.sources[real]] = alone[graph.targets[real]] = False
+    return alone
+
+
+def symmetric_matrix(graph: Graph) -> Any:
+    """The adjacency matrix with direction ignored, and with no stored zeros."""
+    matrix = graph.to_scipy()
+    matrix = (matrix + matrix.T).tocsr() if graph.directed else matrix
+    matrix.eliminate_zeros()
+    return matrix

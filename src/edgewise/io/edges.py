@@ -18,8 +18,6 @@ from edgewise.io.read import as_table, open_table
 from edgewise.io.table import Column, Table
 
 _WEIGHT_NAMES = ("weight", "weights", "edge_weight")
-# What pandas and R call the row numbers that they write first.
-_INDEX_NAMES = ("column 1", "Unnamed: 0")
 
 
 def _end_columns(table: Table, chosen: Sequence[Column] | None, taken: list[str]) -> list[str]:
@@ -32,7 +30,7 @@ def _end_columns(table: Table, chosen: Sequence[Column] | None, taken: list[str]
         if len(ends := [found for name in pair if (found := table.named(name))]) == 2:
             return ends
     free = [name for name in table.columns if name not in taken]
-    if len(free) > 2 and (free[0] in _INDEX_NAMES or free[0] == table.named("id", "edge_id")):
+    if len(free) > 2 and (free[0] in layout.INDEX_NAMES or free[0] == table.named("id", "edge_id")):
         free = free[1:]
     if len(free) < 2:
         raise EdgewiseError(

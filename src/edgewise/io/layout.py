@@ -11,6 +11,8 @@ from edgewise._feedback import EdgewiseError, examples
 from edgewise.io.table import plain
 
 ID_NAMES = ("id", "node", "node_id", "vertex", "vertex_id")
+# What becomes of the row numbers that pandas and R write first.
+INDEX_NAMES = ("column 1", "Unnamed: 0")
 END_NAMES = (
     ("source", "target"),
     ("src", "dst"),

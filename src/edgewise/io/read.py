@@ -21,7 +21,7 @@ from edgewise.io.table import Table
 MOST_UNPACKED_BYTES = 4 << 30
 
 
-def _contents(path: Path) -> bytes:
+def contents(path: Path) -> bytes:
     try:
         data = path.read_bytes()
     except FileNotFoundError:
@@ -40,7 +40,8 @@ def _contents(path: Path) -> bytes:
     return data
 
 
-def _decoded(data: bytes, path: Path, encoding: str) -> str:
+def decoded(data: bytes, path: Path, encoding: str | None) -> str:
+    encoding = encoding or "utf-8"
     try:
         return io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
     except LookupError:
@@ -70,14 +71,14 @@ def open_table(
     if date_order is not None:
         require_choice("date_order", date_order, ("dmy", "mdy"))
     path = Path(path)
-    data = _contents(path)
+    data = contents(path)
     if data.startswith(b"PAR1") and (b"\0" in data or ".parquet" in path.suffixes):
         try:
             table = Table(pl.read_parquet(data), str(path))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise EdgewiseError(f"{path} is a damaged Parquet file: {error}") from None
     else:
-        content = _decoded(data, path, encoding or "utf-8")
+        content = decoded(data, path, encoding)
         del data
         if names_outrank_flag and header is False:
             first = re.split(r'[\t;,|" ]+', content.lstrip().partition("\n")[0])

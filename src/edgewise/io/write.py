@@ -15,6 +15,7 @@ from edgewise._feedback import EdgewiseError
 from edgewise.io.values import as_text
 
 TABLE_FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
+PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def output_format(path: Path, formats: Collection[str] = TABLE_FORMATS) -> str:

@@ -16,7 +16,7 @@ from edgewise._kernels.threads import over_range
 from edgewise.ops import _buffers
 from edgewise.ops._checks import require_floats
 from edgewise.ops._dropout import kept
-from edgewise.ops._primitive import array, draw_seed, gradients, register, run, set_gradient
+from edgewise.ops._primitive import Operator, array, draw_seed, gradients, run
 from edgewise.ops._sparse import SparseFeatures
 
 ACTIVATIONS = {"identity": kernels.IDENTITY, "relu": kernels.RELU, "elu": kernels.ELU}
@@ -64,17 +64,17 @@ def _backward(ctx: Any, grad: Tensor) -> Any:
 
 
 _SETTINGS = "int kind, float rate, Tensor? seed"
-activate_op = register(
+activate_op = Operator(
     f"activate(Tensor x, {_SETTINGS}) -> Tensor",
     lambda x, *settings: _map(kernels.activate, (x,), *settings),
     lambda x, *_: x.new_empty(x.shape),
 )
-activate_gradient = register(
+activate_gradient = Operator(
     f"activate_gradient(Tensor grad, Tensor result, {_SETTINGS}) -> Tensor",
     lambda grad, result, *settings: _map(kernels.activate_gradient, (grad, result), *settings),
     lambda grad, *_: grad.new_empty(grad.shape),
 )
-set_gradient(activate_op, _save, _backward)
+activate_op.set_gradient(_save, _backward)
 
 
 def activate(

@@ -15,12 +15,11 @@ from edgewise._kernels.threads import over_rows, row_ranges, run_each
 from edgewise.ops import _buffers
 from edgewise.ops._dropout import kept
 from edgewise.ops._primitive import (
+    Operator,
     array,
     gradients,
-    register,
     save_inputs,
     saved_inputs,
-    set_gradient,
     twin_gradients,
 )
 from edgewise.ops._softmax import COST_PER_ARC, softmax_by_target
@@ -124,7 +123,7 @@ def _backward(ctx: Any, grad: Tensor, _: Tensor) -> Any:
 
 
 _REST = f"float slope, float rate, Tensor? seed, {SCHEMA}"
-attend = register(
+attend = Operator(
     f"attend(Tensor x, Tensor source, Tensor target, Tensor? bias, {_REST}) -> (Tensor, Tensor)",
     _attend,
     lambda x, source, target, *_: (
@@ -132,7 +131,7 @@ attend = register(
         x.new_empty(target.shape[0], 3, x.shape[1]),
     ),
 )
-attend_gradient = register(
+attend_gradient = Operator(
     f"attend_gradient(Tensor grad, Tensor x, Tensor source, Tensor summary, {_REST}) "
     "-> (Tensor, Tensor, Tensor)",
     _gradient,
@@ -142,4 +141,4 @@ attend_gradient = register(
         x.new_empty(grad.shape[:2]),
     ),
 )
-set_gradient(attend, _save, _backward)
+attend.set_gradient(_save, _backward)

@@ -14,12 +14,11 @@ from edgewise._kernels.simd import tile_for
 from edgewise._kernels.threads import over_rows
 from edgewise.ops import _buffers
 from edgewise.ops._primitive import (
+    Operator,
     array,
     gradients,
-    register,
     save_inputs,
     saved_inputs,
-    set_gradient,
     twin_gradients,
 )
 from edgewise.ops._wiring import SCHEMA, Wiring
@@ -84,14 +83,14 @@ def _save(ctx: Any, inputs: Any, output: tuple[Tensor, Tensor]) -> None:
     save_inputs(ctx, inputs, output, *output)
 
 
-extreme = register(
+extreme = Operator(
     f"extreme(Tensor x, Tensor? weight, int sign, {SCHEMA}) -> (Tensor, Tensor)",
     _extreme,
     lambda x, weight, sign, indptr, *_: tuple(
         x.new_empty(indptr.shape[0] - 1, *x.shape[1:]) for _ in range(2)
     ),
 )
-extreme_gradient = register(
+extreme_gradient = Operator(
     "extreme_gradient(Tensor grad, Tensor best, Tensor ties, Tensor x, Tensor? weight, "
     f"{SCHEMA}) -> (Tensor, Tensor)",
     _gradient,
@@ -100,4 +99,4 @@ extreme_gradient = register(
         x.new_empty(0 if weight is None else weight.shape[0], x.shape[1]),
     ),
 )
-set_gradient(extreme, _save, _backward)
+extreme.set_gradient(_save, _backward)

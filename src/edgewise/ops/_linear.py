@@ -12,7 +12,7 @@ from edgewise._feedback import EdgewiseError
 from edgewise.ops import _buffers
 from edgewise.ops._aggregate import flat_bias
 from edgewise.ops._checks import require_floats
-from edgewise.ops._primitive import register, set_gradient
+from edgewise.ops._primitive import Operator
 from edgewise.ops._sparse import SparseFeatures
 
 
@@ -36,12 +36,12 @@ def _backward(ctx: Any, grad: Tensor) -> Any:
     )
 
 
-affine = register(
+affine = Operator(
     "affine(Tensor x, Tensor weight, Tensor? bias, Tensor? add) -> Tensor",
     _affine,
     lambda x, weight, *_: x.new_empty(x.shape[0], weight.shape[0]),
 )
-set_gradient(affine, lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:2]), _backward)
+affine.set_gradient(lambda ctx, inputs, output: ctx.save_for_backward(*inputs[:2]), _backward)
 
 
 def _check(x: Tensor | SparseFeatures, weight: Tensor) -> None:

@@ -9,21 +9,45 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# `torch.library.custom_op` would do the same, at twice the cost per call.
 _library = torch.library.Library("edgewise", "DEF")
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_ORDINARY = (Tensor, torch.nn.Parameter)
 _HALVES = (torch.float16, torch.bfloat16)
 
 
-def register(schema: str, kernel: Callable[..., Any], shapes: Callable[..., Any]) -> Any:
-    """Define `torch.ops.edgewise.<name>`. `shapes` makes empty results for the compiler."""
-    name = _library.define(schema)
-    _library.impl(name, kernel, "CPU")
-    torch.library.register_fake(f"edgewise::{name}", shapes, lib=_library)
-    return getattr(torch.ops.edgewise, name).default
+class Operator:
+    """A kernel, registered as `torch.ops.edgewise.<name>`.
 
+    Called on ordinary tensors it goes straight to the kernel: on a small graph, torch's dispatch to
+    a Python operator costs more than the arithmetic. Whatever traces or compiles sees the operator.
 
-def set_gradient(op: Any, save: Callable[..., None], backward: Callable[..., Any]) -> None:
-    torch.library.register_autograd(op, backward, setup_context=save, lib=_library)
+    Args:
+        shapes: makes empty results, for the compiler.
+    """
+
+    def __init__(self, schema: str, kernel: Callable[..., Any], shapes: Callable[..., Any]) -> None:
+        name = _library.define(schema)
+        _library.impl(name, kernel, "CPU")
+        torch.library.register_fake(f"edgewise::{name}", shapes, lib=_library)
+        self.op, self.kernel = getattr(torch.ops.edgewise, name).default, kernel
+        self.name, self.differentiable = name, kernel
+
+    def set_gradient(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
+        torch.library.register_autograd(self.op, backward, setup_context=save, lib=_library)
+
+        def forward(ctx: Any, *inputs: Any) -> Any:
+            output = self.kernel(*inputs)
+            save(ctx, inputs, output)
+            return output
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        function: Any = type(self.name, (torch.autograd.Function,), methods)
+        self.differentiable = function.apply
+
+    def __call__(self, x: Tensor, *args: Any) -> Any:
+        if torch.compiler.is_compiling() or type(x) not in _ORDINARY or _dispatch_modes():
+            return self.op(x, *args)
+        return self.differentiable(x, *args) if torch.is_grad_enabled() else self.kernel(x, *args)
 
 
 def save_inputs(ctx: Any, inputs: Sequence[Any], output: Any, *extra: Tensor) -> None:
@@ -62,14 +86,12 @@ def working_dtype(*tensors: Tensor | None) -> torch.dtype:
     return torch.float64 if wide else torch.float32
 
 
-def run(op: Any, twin: Callable[..., Any], x: Tensor, *args: Any) -> Tensor:
+def run(op: Operator, twin: Callable[..., Any], x: Tensor, *args: Any) -> Tensor:
     """The first result of the kernel or of its twin, whichever suits the tensors."""
     if x.dtype in _HALVES:
         return run(op, twin, x.float(), *args).to(x.dtype)
-    args = tuple(
-        arg.to(x.dtype) if isinstance(arg, Tensor) and arg.is_floating_point() else arg
-        for arg in args
-    )
+    others = (*_HALVES, torch.float32 if x.dtype == torch.float64 else torch.float64)
+    args = tuple(arg.to(x.dtype) if getattr(arg, "dtype", None) in others else arg for arg in args)
     result = op(x, *args) if x.is_cpu and x.dtype == torch.float32 else twin(x, *args)
     return result[0] if isinstance(result, tuple) else result
 
@@ -78,7 +100,7 @@ def array(tensor: Tensor | None, ndim: int = 1) -> np.ndarray:
     """The tensor as kernels take it. They read an empty array as an absent one."""
     if tensor is None:
         return np.empty((0,) * ndim, np.float32)
-    return tensor.detach().contiguous().numpy()
+    return (tensor.detach() if tensor.requires_grad else tensor).contiguous().numpy()
 
 
 def draw_seed(rate: float) -> Tensor | None:

@@ -11,7 +11,7 @@ from edgewise._kernels import softmax as kernels
 from edgewise._kernels.simd import tile_for
 from edgewise._kernels.threads import over_rows
 from edgewise.ops import _buffers
-from edgewise.ops._primitive import array, gradients, register, set_gradient
+from edgewise.ops._primitive import Operator, array, gradients
 from edgewise.ops._sum import scatter_sum
 from edgewise.ops._wiring import SCHEMA, Wiring
 
@@ -52,16 +52,16 @@ def _backward(ctx: Any, grad: Tensor) -> Any:
     return gradients(ctx, alpha * (grad - wiring.in_arc_order(mean[wiring.targets()])))
 
 
-softmax = register(
+softmax = Operator(
     f"softmax(Tensor scores, {SCHEMA}) -> Tensor",
     lambda scores, *arcs: _over_arcs(kernels.edge_softmax, arcs, arcs[3], scores),
     lambda scores, *_: scores.new_empty(scores.shape),
 )
-softmax_gradient = register(
+softmax_gradient = Operator(
     f"softmax_gradient(Tensor alpha, Tensor grad, {SCHEMA}) -> Tensor",
     lambda alpha, grad, *arcs: _over_arcs(kernels.edge_softmax_gradient, arcs, alpha, grad),
     lambda alpha, *_: alpha.new_empty(alpha.shape),
 )
-set_gradient(
-    softmax, lambda ctx, inputs, output: ctx.save_for_backward(output, *inputs[1:]), _backward
+softmax.set_gradient(
+    lambda ctx, inputs, output: ctx.save_for_backward(output, *inputs[1:]), _backward
 )

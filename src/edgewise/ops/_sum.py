@@ -16,7 +16,7 @@ from edgewise._kernels.heads import grouping_for
 from edgewise._kernels.simd import tile_for
 from edgewise._kernels.threads import over_rows
 from edgewise.ops import _buffers
-from edgewise.ops._primitive import array, gradients, register, set_gradient
+from edgewise.ops._primitive import Operator, array, gradients
 from edgewise.ops._wiring import SCHEMA, Wiring
 
 
@@ -96,12 +96,12 @@ def _sum_backward(ctx: Any, grad: Tensor) -> Any:
     )
 
 
-weighted_sum = register(
+weighted_sum = Operator(
     f"weighted_sum(Tensor x, Tensor? weight, Tensor? bias, {SCHEMA}) -> Tensor",
     _weighted_sum,
     lambda x, weight, bias, indptr, *_: x.new_empty(indptr.shape[0] - 1, *x.shape[1:]),
 )
-set_gradient(weighted_sum, _save_sum, _sum_backward)
+weighted_sum.set_gradient(_save_sum, _sum_backward)
 
 
 def _arc_dot(source: Tensor, target: Tensor, *arcs: Tensor) -> Tensor:
@@ -128,9 +128,9 @@ def _dot_backward(ctx: Any, grad: Tensor) -> Any:
     )
 
 
-arc_dot = register(
+arc_dot = Operator(
     f"arc_dot(Tensor source, Tensor target, {SCHEMA}) -> Tensor",
     _arc_dot,
     lambda source, target, indptr, indices, *_: source.new_empty(indices.shape[0], source.shape[1]),
 )
-set_gradient(arc_dot, lambda ctx, inputs, output: ctx.save_for_backward(*inputs), _dot_backward)
+arc_dot.set_gradient(lambda ctx, inputs, output: ctx.save_for_backward(*inputs), _dot_backward)

@@ -18,6 +18,8 @@ from edgewise.tasks.target import Loss, Target, one_value_each
 MOST_CLASSES = 2000
 # A class's weight is its share of the training rows to the minus this power.
 WEIGHT_POWERS = {"sqrt": 0.5, "balanced": 1.0, "none": 0.0}
+# What the logits may be multiplied by, as the validation items call for.
+_SHARPNESSES = (0.6, 1.0, 1.5, 2.2, 3.3)
 _JOINER = "|"
 
 
@@ -82,6 +84,7 @@ class Classes(Target):
 
     classes: list[list[Any]] = field(default_factory=list)
     class_weight: str = "sqrt"
+    sharpness: float = 1.0
 
     @property
     def _sizes(self) -> list[int]:
@@ -142,27 +145,39 @@ class Classes(Target):
         return loss
 
     def decode(self, output: Tensor) -> np.ndarray:
-        return self._logits(output).softmax(-1).cpu().numpy()
+        return (self._logits(output) * self.sharpness).softmax(-1).cpu().numpy()
 
     def _chances(self, prediction: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The probability given to the true class, with NaN for a gap."""
         codes = np.nan_to_num(y).astype(int)[..., None]
         return np.where(np.isnan(y), np.nan, np.take_along_axis(prediction, codes, 2)[..., 0])
 
-    def merit(self, prediction: np.ndarray, y: np.ndarray) -> float:
-        """Accuracy less the Brier score, with the classes weighted as in the loss.
+    def _merits(self, prediction: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Accuracy less the Brier score at each sharpness, with classes weighted as in the loss.
 
         Accuracy alone moves in jumps on a small set, and the log loss turns upward from a few
         confident mistakes long before the model stops improving.
         """
-        known, codes = ~np.isnan(y), np.nan_to_num(y).astype(int)
-        counts = np.maximum(self._counts(y), 1)
-        shares = (counts / counts.sum(axis=1, keepdims=True))[np.arange(y.shape[1]), codes]
-        brier = np.square(prediction).sum(axis=2) - 2 * self._chances(prediction, y) + 1
-        each = (prediction.argmax(axis=2) == codes) - brier
-        return float(
-            np.average(each[known], weights=shares[known] ** -WEIGHT_POWERS[self.class_weight])
-        )
+        items, columns = np.nonzero(~np.isnan(y))
+        codes, counts = y[items, columns].astype(int), self._counts(y)
+        shares = counts[columns, codes] / counts.sum(axis=1)[columns]
+        weights = shares ** -WEIGHT_POWERS[self.class_weight]
+        chances = prediction[items, columns].T
+        logs = np.log(np.maximum(chances / chances.max(axis=0), 1e-4), order="C")
+        right, merits = chances.argmax(axis=0) == codes, []
+        for sharpness in _SHARPNESSES:
+            odds = np.exp(logs * np.float32(sharpness))
+            total, true = odds.sum(axis=0), odds[codes, np.arange(len(codes))]
+            brier = np.square(odds).sum(axis=0) / total**2 - 2 * true / total + 1
+            merits.append(np.average(right - brier, weights=weights))
+        return np.array(merits)
+
+    def merit(self, prediction: np.ndarray, y: np.ndarray) -> float:
+        """At the best sharpness: a well-regularised model is timid, which is no mark against it."""
+        return float(self._merits(prediction, y).max())
+
+    def calibrate(self, prediction: np.ndarray, y: np.ndarray) -> None:
+        self.sharpness *= _SHARPNESSES[self._merits(prediction, y).argmax()]
 
     def scores(self, prediction: np.ndarray, y: np.ndarray) -> metrics.Scores:
         each = {

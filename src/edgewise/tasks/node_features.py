@@ -1,8 +1,8 @@
-"""The fitted way from a graph and its tables to the network's input."""
+"""The fitted way from the tables about nodes to a feature matrix."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,6 @@ from edgewise._feedback import EdgewiseError, counted, examples, notice
 from edgewise.features import matrix
 from edgewise.features.columns import ColumnEncoder
 from edgewise.features.matrix import Matrix
-from edgewise.features.scaling import Scaling
-from edgewise.features.structure import describe_nodes
 from edgewise.graph import Graph
 from edgewise.graph.ids import positions
 from edgewise.io import Table
@@ -24,7 +22,7 @@ _MISSING = "kept, with missing features"
 
 @dataclass
 class NodeFeatures:
-    """`own` features come from the user's tables. Where there are none, the graph supplies some.
+    """The nodes' own features, which come from the user's tables.
 
     Attributes:
         ids, known: the training graph's nodes and their own features.
@@ -33,7 +31,6 @@ class NodeFeatures:
 
     columns: ColumnEncoder
     vocabulary: list[str]
-    structure: list[Scaling]
     ids: np.ndarray
     known: Matrix = None
     blank: Matrix = None
@@ -44,15 +41,12 @@ class NodeFeatures:
     ) -> NodeFeatures:
         encoder = ColumnEncoder.fit(table, columns, data.rows[train], keep_names=chosen)
         vocabulary = data.triples.features if data.triples else []
-        self = cls(encoder, vocabulary, [], data.graph.ids)
+        self = cls(encoder, vocabulary, data.graph.ids)
         self.known = self._encode(data, table)
         self.blank = matrix.side_by_side(
             [encoder.transform(table.emptied(), np.array([-1])), np.zeros((1, len(vocabulary)))], 1
         )
         report_unlisted(data, np.flatnonzero(data.rows < 0), _MISSING)
-        if not self.known.shape[1]:
-            notice("There are no features, so they are made from the graph's structure.")
-            self.structure = [Scaling.fit(c) for c in describe_nodes(data.graph)[train].T]
         return self
 
     def _encode(self, data: NodeData, table: Table | None) -> Matrix:
@@ -109,17 +103,10 @@ class NodeFeatures:
         )
         return f"Pass {' and '.join(needs + ['--sparse-features'] * bool(self.vocabulary))}."
 
-    def inputs(self, graph: Graph, own: Matrix) -> Matrix:
-        if not self.structure:
-            return own
-        described = zip(self.structure, describe_nodes(graph).T, strict=True)
-        return np.stack([scale(column) for scale, column in described], axis=1, dtype=np.float32)
-
     def pack(self) -> tuple[dict[str, Any], Arrays]:
         description = {
             "columns": self.columns.specs,
             "sparse_features": self.vocabulary,
-            "structure": [asdict(scaling) for scaling in self.structure],
         }
         return description, matrix.pack("x", self.known) | matrix.pack("blank", self.blank)
 
@@ -128,7 +115,6 @@ class NodeFeatures:
         return cls(
             ColumnEncoder(description["columns"]),
             description["sparse_features"],
-            [Scaling(**scaling) for scaling in description["structure"]],
             graph.ids,
             matrix.unpack("x", arrays),
             matrix.unpack("blank", arrays),

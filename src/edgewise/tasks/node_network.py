@@ -23,6 +23,8 @@ from edgewise.training.device import seeded
 from edgewise.training.loop import Outcome, train
 from edgewise.training.recipes import Recipe
 
+# A model without walk vectors works on any other graph too, so it wins a near tie.
+_PORTABLE_BONUS = 0.01
 _STOP_NOTICES = {
     "interrupted": "Interrupted. Keeping the best model so far.",
     "time limit": "Reached the time limit. Keeping the best model so far.",
@@ -44,7 +46,7 @@ def predict(
 def train_best(
     recipes: list[Recipe],
     graph: Graph,
-    x: Matrix,
+    offers: dict[str, Matrix],
     target: Target,
     loss: Loss,
     y: np.ndarray,
@@ -58,12 +60,13 @@ def train_best(
 ) -> tuple[nn.Module, Recipe, dict[str, Any]]:
     """The network that does best on the validation nodes, its recipe, and how training went."""
     rows, held = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION))
-    inputs = as_input(x, device)
+    tensors = {name: as_input(x, device) for name, x in offers.items()}
     picked, truth, checked = (torch.tensor(a, device=device) for a in (rows, y[rows], held))
 
     def attempt(recipe: Recipe, title: str, until: float) -> tuple[nn.Module, Recipe, Outcome]:
+        inputs = tensors[recipe.inputs]
         with seeded(seed, device):
-            network = recipe.build(x.shape[1], target.width).to(device)
+            network = recipe.build(inputs.shape[1], target.width).to(device)
             outcome = train(
                 network,
                 lambda: [loss(network(graph, inputs).index_select(0, picked), truth)],
@@ -91,7 +94,11 @@ def train_best(
         if "interrupted" in stops or time.monotonic() >= deadline:
             break
     release_idle()
-    network, recipe, outcome = max(attempts, key=lambda result: result[2].score)
+    network, recipe, outcome = max(
+        attempts, key=lambda each: each[2].score + _PORTABLE_BONUS * (each[1].inputs == "structure")
+    )
+    with torch.no_grad():
+        target.calibrate(target.decode(network(graph, tensors[recipe.inputs])[checked]), y[held])
     outcome.stopped = next((stop for stop in _STOP_NOTICES if stop in stops), outcome.stopped)
     if outcome.stopped in _STOP_NOTICES:
         notice(_STOP_NOTICES[outcome.stopped])

@@ -25,6 +25,7 @@ from edgewise._feedback import (
 )
 from edgewise._kernels.threads import limit_threads
 from edgewise.features.matrix import Matrix, same_rows
+from edgewise.features.structure import GraphFeatures
 from edgewise.graph import Graph
 from edgewise.graph.ids import ids_as_column, positions
 from edgewise.io import Table
@@ -45,11 +46,11 @@ from edgewise.training.device import usable_device
 from edgewise.training.recipes import Recipe, candidates
 
 _TARGETS = {kind.__name__: kind for kind in (Classes, Labels, Numbers)}
+_UNPLACED = "no path to a node of the training graph, so the prediction is a guess"
 _RECIPE_SETTINGS = (
     *("hidden", "depth", "heads", "dropout", "residual", "norm"),
     *("learning_rate", "weight_decay"),
 )
-_WIDE_FROM = 64
 
 
 @dataclass(eq=False, repr=False)
@@ -78,13 +79,13 @@ class _NodeEstimator(BaseEstimator):
     def _read_target(self, table: Table, columns: list[str], owners: np.ndarray) -> Target:
         raise NotImplementedError
 
-    def _recipes(self, wide: bool) -> list[Recipe]:
+    def _recipes(self, widths: dict[str, int], labels: int) -> list[Recipe]:
         return candidates(
-            self.model, wide, {name: getattr(self, name) for name in _RECIPE_SETTINGS}
+            self.model, widths, labels, {name: getattr(self, name) for name in _RECIPE_SETTINGS}
         )
 
     def _check_settings(self) -> None:
-        self._recipes(wide=False)
+        self._recipes({"own": 1}, labels=1)
         require_count("epochs", self.epochs)
         require_count("patience", self.patience)
         require_count("seed", self.seed, least=0, most=2**32 - 1)
@@ -149,26 +150,42 @@ class _NodeEstimator(BaseEstimator):
             self._train(deadline)
         return self
 
+    def _offers(self, deadline: float) -> dict[str, Matrix]:
+        """The inputs that a network may be given: the nodes' own, or some made from the graph."""
+        self._made: GraphFeatures | None = None
+        if self._features.known.shape[1]:
+            return {"own": self._features.known}
+        notice("There are no features, so they are made from the graph.")
+        limit = self.time_limit and max(deadline - time.monotonic(), 1e-3) / 2
+        train = np.flatnonzero(self._parts == TRAIN)
+        made = self._made = GraphFeatures.fit(self.graph_, train, self.seed, limit)
+        kinds = ["vectors", "both", "structure"] if made.embedding else ["structure"]
+        return {kind: made.transform(self.graph_, kind) for kind in kinds}
+
     def _train(self, deadline: float) -> None:
         graph, own, target, y = self.graph_, self._features.known, self._target, self._y
-        x, device = self._features.inputs(graph, own), usable_device(self.device)
+        offers, device = self._offers(deadline), usable_device(self.device)
         held = {"validation": self._parts == VALIDATION, "test": self._parts == TEST}
         held = {name: np.flatnonzero(nodes) for name, nodes in held.items() if nodes.any()}
         # The baseline comes first, so that Ctrl-C or the time limit leaves little to do.
-        loss = target.fit_loss(y[self._parts == TRAIN])
+        train = np.flatnonzero(self._parts == TRAIN)
+        loss = target.fit_loss(y[train])
         checked = held["validation"]
         fitted = {name: self._baseline(name) for name in self._baselines()}
         best = max(fitted, key=lambda name: target.merit(fitted[name](own[checked]), y[checked]))
         self.network_, self._recipe, training = node_network.train_best(
-            self._recipes(wide=x.shape[1] >= _WIDE_FROM),
-            *(graph, x, target, loss, y, self._parts),
+            self._recipes({name: x.shape[1] for name, x in offers.items()}, len(train)),
+            *(graph, offers, target, loss, y, self._parts),
             seed=self.seed,
             device=device,
             deadline=deadline,
             epochs=self.epochs,
             patience=self.patience,
         )
+        x = offers[self._recipe.inputs]
         self._width = x.shape[1]
+        if self._made is not None and self._recipe.inputs == "structure":
+            self._made.embedding = None
         prediction = node_network.predict(self.network_, target, graph, x, device)
         target.fit_margins(prediction[checked], y[checked])
         if None in target.margins:
@@ -176,8 +193,7 @@ class _NodeEstimator(BaseEstimator):
         self.metrics_: dict[str, Any] = {
             "task": self._task,
             "model": self.model,
-            "counts": {"train": int((self._parts == TRAIN).sum())}
-            | {name: len(nodes) for name, nodes in held.items()},
+            "counts": {"train": len(train)} | {name: len(nodes) for name, nodes in held.items()},
             **{name: target.scores(prediction[nodes], y[nodes]) for name, nodes in held.items()},
             "baseline": {"model": best}
             | {name: target.scores(fitted[best](own[n]), y[n]) for name, n in held.items()},
@@ -212,10 +228,13 @@ class _NodeEstimator(BaseEstimator):
         taken = [] if table is None else [table.named(name) or name for name in self._target.names]
         return gather(graph, table, id_column, taken, sparse)
 
-    def _predict(self, graph: Graph, own: Matrix) -> np.ndarray:
+    def _predict(self, graph: Graph, own: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        """The prediction, and which nodes it cannot be trusted for."""
         with limit_threads(self.threads):
-            x, device = self._features.inputs(graph, own), usable_device(self.device)
-            return node_network.predict(self.network_, self._target, graph, x, device)
+            x = self._made.transform(graph, self._recipe.inputs) if self._made else own
+            unplaced = self._made.unplaced(graph, x) if self._made else np.zeros(x.shape[0], bool)
+            device = usable_device(self.device)
+            return node_network.predict(self.network_, self._target, graph, x, device), unplaced
 
     def predict(
         self,
@@ -230,9 +249,9 @@ class _NodeEstimator(BaseEstimator):
         Rows follow `nodes`; then come the nodes that only the edges name.
         """
         data = self._gather(graph, nodes, sparse_features, id_column)
-        prediction = self._predict(data.graph, self._features.own(data))
+        prediction, unplaced = self._predict(data.graph, self._features.own(data))
         frame = pl.DataFrame([ids_as_column(data.graph.ids), *self._target.columns(prediction)])
-        return frame.with_columns(error=pl.lit(None, pl.String))
+        return frame.with_columns(error=pl.when(pl.Series(unplaced)).then(pl.lit(_UNPLACED)))
 
     def evaluate(
         self,
@@ -269,7 +288,7 @@ class _NodeEstimator(BaseEstimator):
             "task": self._task,
             "model": self.model,
             "counts": {"test": len(scored)},
-            "test": self._target.scores(self._predict(data.graph, own)[scored], y[scored]),
+            "test": self._target.scores(self._predict(data.graph, own)[0][scored], y[scored]),
             "baseline": {"model": name, "test": baseline},
         }
 
@@ -277,6 +296,7 @@ class _NodeEstimator(BaseEstimator):
         """Write a run folder that `edgewise.load` opens. It replaces a run, and nothing else."""
         self._require_fitted()
         features, arrays = self._features.pack()
+        made, made_arrays = self._made.pack() if self._made else (None, {})
         description = {
             "settings": self.get_params() | {"threads": None, "device": "cpu"},
             "recipe": asdict(self._recipe),
@@ -284,9 +304,10 @@ class _NodeEstimator(BaseEstimator):
             "id_column": self._id_column,
             "target": {"kind": type(self._target).__name__, **asdict(self._target)},
             "features": features,
+            "graph_features": made,
         }
         weights = {name: value.cpu().numpy() for name, value in self.network_.state_dict().items()}
-        arrays |= pack_graph(self.graph_) | {"y": self._y, "split": self._parts}
+        arrays |= made_arrays | pack_graph(self.graph_) | {"y": self._y, "split": self._parts}
         run = Run(type(self).__name__, description, weights, arrays, self.metrics_)
         interrupted = self.metrics_["training"]["stopped"] == "interrupted"
         write_run(Path(path), run, self.predict(), keep_earlier=interrupted)
@@ -299,6 +320,8 @@ class _NodeEstimator(BaseEstimator):
         self._id_column, self._width = saved["id_column"], saved["in_features"]
         self._target = _TARGETS[saved["target"].pop("kind")](**saved["target"])
         self._features = NodeFeatures.unpack(saved["features"], run.data, self.graph_)
+        made = saved["graph_features"]
+        self._made = made and GraphFeatures.unpack(made, run.data, self.graph_)
         self._recipe = Recipe(**saved["recipe"])
         with torch.random.fork_rng([]):
             self.network_ = self._recipe.build(self._width, self._target.width).eval()

@@ -68,6 +68,9 @@ class Target(ABC):
     @abstractmethod
     def columns(self, prediction: np.ndarray) -> list[pl.Series]: ...
 
+    def calibrate(self, prediction: np.ndarray, y: np.ndarray) -> None:  # noqa: B027
+        """Adjust `decode` to the validation items."""
+
     def fit_margins(self, prediction: np.ndarray, y: np.ndarray) -> None:
         self.margins = []
         for errors in self.errors(prediction, y):

@@ -21,6 +21,8 @@ from edgewise.graph import Graph
 from edgewise.nn._linear import Features
 
 MODELS = ("gcn", "sage", "gat", "mlp")
+# Inputs are dropped only where there are so many that no single one is vital.
+_WIDE = 64
 
 
 class _OwnFeatures(torch.nn.Module):
@@ -36,7 +38,10 @@ class _OwnFeatures(torch.nn.Module):
 
 @dataclass(frozen=True)
 class Recipe:
+    """`inputs` is "own" features, or for nodes with none "structure", "vectors" or "both"."""
+
     model: str
+    inputs: str = "own"
     hidden: int = 64
     depth: int = 2
     heads: int = 4
@@ -84,23 +89,29 @@ class Recipe:
         )
 
 
-def candidates(model: str, wide: bool, given: dict[str, Any]) -> list[Recipe]:
+def candidates(
+    model: str, widths: dict[str, int], labels: int, given: dict[str, Any]
+) -> list[Recipe]:
     """The recipes to choose among on validation data, with the user's own settings in each.
 
     Few labels and like neighbours call for a plain, strongly regularised model. Many labels, or
     nodes that differ from their neighbours, call for residuals, which keep a node's own features.
-    Inputs are dropped only where there are so many (`wide`) that no single one is vital.
+    `widths` has the number of features for each kind of input that is on offer.
     """
     given = {name: value for name, value in given.items() if value is not None}
     if "heads" in given and model != "gat":
         raise EdgewiseError(
             f"--heads is for attention, which {model} has none of. Use --model gat."
         )
-    recipes = [
-        replace(recipe, **given)
-        for recipe in (
-            Recipe(model, dropout=0.6, weight_decay=1e-3),
-            Recipe(model, dropout=0.3, residual=True, norm="layer"),
-        )
-    ]
-    return list(dict.fromkeys(replace(r, input_dropout=r.dropout * wide) for r in recipes))
+    # Weight decay acts as a prior, which counts for less as the labels grow in number.
+    plain = Recipe(model, dropout=0.6, weight_decay=min(0.01, 0.7 / labels))
+    residual = Recipe(model, dropout=0.3, residual=True, norm="layer")
+    offers = {
+        "own": [plain, residual],
+        "vectors": [plain],
+        "both": [residual],
+        "structure": [residual],
+    }
+    recipes = [replace(r, inputs=inputs, **given) for inputs in widths for r in offers[inputs]]
+    recipes = [replace(r, input_dropout=r.dropout * (widths[r.inputs] >= _WIDE)) for r in recipes]
+    return list(dict.fromkeys(recipes))

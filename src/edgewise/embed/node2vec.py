@@ -1,0 +1,145 @@
+"""DeepWalk and node2vec."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from edgewise._feedback import require_count, require_positive
+from edgewise._kernels.threads import thread_count
+from edgewise.embed.base import Embedding, report_zero_rows
+from edgewise.embed.skipgram import Corpus, Trainer, padded
+from edgewise.embed.walks import Walker, seed_or_random
+from edgewise.graph import Graph, derive
+from edgewise.graph.normalize import reciprocal
+from edgewise.runs.folder import Arrays
+
+# With a seed the shards are fixed, and this many threads at most can be kept busy.
+_SEEDED_SHARDS = 8
+_MOST_SHARDS = 32
+_MOST_FOLDING_WALKS = 200
+
+
+@dataclass(eq=False, repr=False)
+class DeepWalk(Embedding):
+    """Vectors under which nodes that random walks meet together are close (Perozzi et al., 2014).
+
+    Walks follow direction and weight. They are made as they are needed, and never stored.
+
+    Args:
+        walks, length: how many walks start at each node, and how many nodes each visits.
+        window: how far along a walk a node's context reaches.
+        time_limit: seconds within which training ends, on fewer walks if it must.
+        seed: gives the same bits on any number of threads.
+
+    Attributes:
+        vectors_, ids_: a row for each node. That of an isolated node is zero.
+
+    >>> graph = Graph.from_edges([("a", "b"), ("b", "c"), ("c", "a")])
+    >>> DeepWalk(dimensions=8, seed=0).fit(graph).vectors_.shape
+    (3, 8)
+    """
+
+    _: KW_ONLY
+    walks: int = 10
+    length: int = 80
+    window: int = 10
+    time_limit: float | None = None
+    seed: int | None = None
+    threads: int | None = None
+
+    def _walker(self, graph: Graph) -> Walker:
+        return Walker(graph)
+
+    def _shards(self) -> int:
+        return min(thread_count(), _MOST_SHARDS) if self.seed is None else _SEEDED_SHARDS
+
+    def _learn(self, graph: Graph) -> Arrays:
+        require_count("walks", self.walks)
+        require_count("length", self.length, least=2, most=2000)
+        require_count("window", self.window, most=100)
+        if self.time_limit is not None:
+            require_positive("time_limit", self.time_limit)
+        deadline = time.monotonic() + (self.time_limit or math.inf)
+        seed, walker, isolated = (
+            seed_or_random(self.seed),
+            self._walker(graph),
+            derive.is_isolated(graph),
+        )
+        starts = np.flatnonzero(~isolated & (np.diff(walker.indptr) > 0))
+        corpus = Corpus(walker, starts, self.walks, self.length, self.window, seed)
+        # One visit more, as the sample may have missed a node that later walks reach.
+        visits = corpus.visits() + ~isolated
+
+        vectors, contexts = (padded(graph.num_nodes, self.dimensions) for _ in range(2))
+        np.random.default_rng(seed).random(dtype=np.float32, out=vectors)
+        vectors -= 0.5
+        vectors *= 2 / self.dimensions
+        vectors[isolated] = vectors[:, self.dimensions :] = 0
+        Trainer(corpus, vectors, contexts, visits, self._shards()).run("Embedding", deadline)
+        # The mean of a node's two vectors predicts labels better than either does.
+        vectors += contexts
+        vectors /= 2
+        return {"vectors": vectors, "contexts": contexts, "visits": visits, "seed": np.array(seed)}
+
+    def _fold_in(self, graph: Graph) -> np.ndarray:
+        """A new node starts at its neighbours' mean, and learns against the frozen rows."""
+        known, state = self.graph_.num_nodes, self._state
+        vectors, contexts = (padded(graph.num_nodes, self.dimensions) for _ in range(2))
+        vectors[:known], contexts[:known] = (
+            2 * state["vectors"] - state["contexts"],
+            state["contexts"],
+        )
+        reached = _spread_outward(graph, state["visits"] > 0, known, (vectors, contexts))
+        report_zero_rows(graph.ids[known:][~reached[known:]], "with no path to a known one")
+        if len(starts := known + np.flatnonzero(reached[known:])):
+            walks = min(self.walks * self.length // 2, _MOST_FOLDING_WALKS)
+            length = min(self.length, self.window + 1)
+            corpus = Corpus(
+                self._walker(graph), starts, walks, length, self.window, int(state["seed"])
+            )
+            visits = np.append(state["visits"], reached[known:])
+            for learned, fixed in ((vectors, contexts), (contexts, vectors)):
+                Trainer(corpus, learned, fixed, visits, _SEEDED_SHARDS, known).run("Folding in")
+        return (vectors[known:] + contexts[known:])[:, : self.dimensions] / 2
+
+
+def _spread_outward(
+    graph: Graph, trained: np.ndarray, known: int, arrays: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    """Sets each new row to the mean of those neighbours that lie nearer the trained nodes."""
+    links = derive.symmetric_matrix(graph)
+    hops = dijkstra(links, indices=np.flatnonzero(trained), unweighted=True, min_only=True)
+    links = links.tocoo()
+    inward = (links.row >= known) & (hops[links.col] < hops[links.row])
+    links = sparse.csr_array(
+        (links.data[inward], (links.row[inward], links.col[inward])), links.shape
+    )
+    mean = (sparse.diags_array(reciprocal(links.sum(axis=1))) @ links).astype(np.float32)
+    new = known + np.flatnonzero(np.isfinite(hops[known:]))
+    new = new[np.argsort(hops[new], kind="stable")]
+    for ring in np.split(new, np.flatnonzero(np.diff(hops[new])) + 1):
+        for array in arrays:
+            array[ring] = mean[ring] @ array
+    return np.isfinite(hops)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Node2Vec(DeepWalk):
+    """`DeepWalk` on the biased walks of `random_walks` (Grover and Leskovec, 2016).
+
+    Args:
+        p: below 1, a walk tends to go back where it came from.
+        q: below 1 it tends to move away, and above 1 to stay near.
+    """
+
+    p: float = 1.0
+    q: float = 1.0
+
+    def _walker(self, graph: Graph) -> Walker:
+        return Walker(graph, self.p, self.q)
