@@ -114,3 +114,10 @@ def test_compiling_is_announced_once_and_then_cached(tmp_path):
         for _ in range(2)
     ]
     assert [run.stderr.count("Compiling") for run in runs] == [1, 0]
+
+
+def test_printed_ids_survive_an_ascii_terminal(write):
+    path = write("id,v0,v1\na,1,0\n\u6771\u4eac,1,1\n")
+    line = [sys.executable, "-m", "edgewise", "similar", path, "a"]
+    done = subprocess.run(line, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "\u6771\u4eac" in done.stdout.decode()

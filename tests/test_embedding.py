@@ -224,3 +224,8 @@ class TestCommands:
     def test_mistakes_are_named(self, command, line, message):
         Path("spaced.csv").write_text("source,target\nNew York,Boston\n")
         assert message in command(line, status=2).err
+
+
+def test_numbered_columns_of_vectors_are_taken_in_order(write):
+    ids, vectors = read_vectors(write("v1,id,note,v0\n2,a,x,1\n4,b,y,3\n"))
+    assert (ids.tolist(), vectors.tolist()) == (["a", "b"], [[1, 2], [3, 4]])

@@ -88,3 +88,13 @@ def test_structure_tells_a_hub_from_its_leaves():
     described = describe_nodes(ew.Graph.from_edges([(0, 1), (0, 2), (0, 3)], num_nodes=5))
     assert np.array_equal(described[1], described[2])
     assert described[:, 0] == pytest.approx(np.log([4, 2, 2, 2, 1]), abs=1e-5)
+
+
+def test_categories_that_look_alike_are_one():
+    x = encode(table(shop=["caf\u00e9 A", "cafe\u0301\u00a0A", "b", "b\u00a0"] * 3))
+    assert x[:4].tolist() == [[0, 1], [0, 1], [1, 0], [1, 0]]
+
+
+def test_named_triples_may_have_other_columns():
+    triples = Triples.read(table(note=["x", "y"], id=["a", "b"], feature=["f", "g"], value=[2, 3]))
+    assert triples.matrix.toarray().tolist() == [[2, 0], [0, 3]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -49,6 +50,8 @@ def _edgewise(
 def main(arguments: Sequence[str] | None = None) -> None:
     handler, level = logging.StreamHandler(), logger.level
     logger.addHandler(handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Like our files, so that `>` loses no id.
     try:
         app(arguments, prog_name="edgewise")
     except EdgewiseError as error:

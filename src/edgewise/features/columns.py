@@ -51,7 +51,7 @@ def _read_numbers(table: Table, column: str, spec: Spec, report: bool = True) ->
 def _fit(table: Table, column: str, kind: str, rows: np.ndarray) -> Spec:
     spec: Spec = {"name": column, "kind": kind}
     if kind == "category":
-        seen = values.as_text(table.columns[column])[rows].drop_nulls().rename("value")
+        seen = values.categories(table.columns[column])[rows].drop_nulls().rename("value")
         ranked = seen.value_counts().sort("count", "value", descending=[True, False])
         spec["categories"] = ranked["value"].head(MOST_CATEGORIES).to_list()
     elif kind != "bag":
@@ -65,7 +65,7 @@ def _fit(table: Table, column: str, kind: str, rows: np.ndarray) -> Spec:
 
 def _one_hot(table: Table, column: str, categories: list[str], rows: np.ndarray) -> Matrix:
     """A category that training never saw is a row of zeros."""
-    text = values.as_text(table.columns[column])
+    text = values.categories(table.columns[column])
     codes = text.cast(pl.Enum(categories), strict=False).to_physical().cast(pl.Int64)
     codes_of_nodes = np.append(codes.fill_null(-1).to_numpy(), -1)[rows]
     known = np.flatnonzero(codes_of_nodes >= 0)

@@ -26,12 +26,12 @@ class Triples:
     def read(cls, table: Table) -> Triples:
         """Without a third column every value is 1. Repeated pairs add up."""
         names = list(table.columns)
-        if len(names) not in (2, 3):
+        named = [table.named(*layout.ID_NAMES), table.named("feature"), table.named("value")]
+        if len(names) not in (2, 3) and not all(named):
             raise EdgewiseError(
                 f"{table.name} has {counted(len(names), 'column')}, but sparse features are rows "
                 "of id, feature and value. A wide table goes in --nodes."
             )
-        named = [table.named(*layout.ID_NAMES), table.named("feature"), table.named("value")]
         rest = (name for name in names if name not in named)
         owner, feature, value = (name or next(rest, "") for name in named)
         owners = values.as_text(table.required(owner, "id"))

@@ -41,6 +41,12 @@ def as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).replace("", None)
 
 
+def categories(cells: pl.Series) -> pl.Series:
+    """`as_text`, with what looks alike made equal: no-break spaces, and accents typed two ways."""
+    text = as_text(cells).str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+    return text.str.strip_chars().replace("", None)
+
+
 def filled(table: Table, column: str) -> pl.Series:
     """The column as text, with null for each way of writing "no value"."""
     text = as_text(table.columns[column])

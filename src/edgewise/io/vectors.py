@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import zipfile
+from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -87,12 +88,11 @@ def read_vectors(
         ids, vectors = _read_word2vec(path, encoding)
     else:
         table = open_table(path, layout.ID_NAMES, header, encoding, decimal)
-        owner, advice = (
-            table.pick(table.named(*layout.ID_NAMES) or 1, "ids"),
-            "Is this a file of vectors?",
-        )
-        names = [name for name in table.columns if name not in (owner, *layout.INDEX_NAMES)]
-        columns = [values.finite_numbers(table, name, advice) for name in names]
+        owner = table.pick(table.named(*layout.ID_NAMES) or 1, "ids")
+        numbered = takewhile(bool, (table.named(f"v{index}") for index in count()))
+        others = [name for name in table.columns if name not in (owner, *layout.INDEX_NAMES)]
+        advice = "Is this a file of vectors?"
+        columns = [values.finite_numbers(table, str(n), advice) for n in list(numbered) or others]
         ids, vectors = table.ids(owner), np.array(columns, np.float32).T
     if vectors.ndim != 2 or len(vectors) != len(ids) or not np.isfinite(vectors).all():
         raise EdgewiseError(f"{path} does not hold a row of finite numbers for each id.")

@@ -46,9 +46,10 @@ def plot_vectors(
     if groups is not None:
         counts = Counter(group for group in groups[shown] if group is not None)
         largest = [group for group, _ in counts.most_common(len(_COLOURS))]
+        members = [points[groups[shown] == group] for group in largest]
         marks = [
-            axes.scatter(*points[groups[shown] == group].T, s=size, color=colour, linewidths=0)
-            for group, colour in zip(largest, _COLOURS, strict=False)
+            axes.scatter(own[:, 0], own[:, 1], size, color=colour, linewidths=0)
+            for own, colour in zip(members, _COLOURS, strict=False)
         ]
         legend = figure.legend(marks, ["x"] * len(marks), loc="outside right upper")
         # Set afterwards: Matplotlib reads `$` as mathematics, and hides labels led by `_`.

@@ -25,7 +25,7 @@ _JOINER = "|"
 
 def _keys(table: Table, column: str) -> pl.Series:
     """Each row's class as text. `NA` is a gap among numbers or booleans, and otherwise a class."""
-    text, given = values.as_text(table.columns[column]), values.filled(table, column)
+    text, given = values.categories(table.columns[column]), values.filled(table, column)
     words = given.drop_nulls().str.to_lowercase()
     if words.str.contains(r"^(-?\d+(\.\d+)?|true|false|yes|no)$").all():
         return (
