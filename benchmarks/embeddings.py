@@ -114,7 +114,7 @@ def walk_seconds(library):
     graph = Graph.from_csv(edge_path=str(path), directed=False, verbose=False, **columns)
     # It samples a hub's neighbours unless the limit lies above every degree.
     settings = {"return_weight": 1 / p, "explore_weight": 1 / q, "max_neighbours": 1 << 20}
-    return timed(lambda: graph.complete_walks(LENGTH, iterations=WALKS, **settings))[0]
+    return timed(lambda: graph.complete_walks(walk_length=LENGTH, iterations=WALKS, **settings))[0]
 
 
 def walks():

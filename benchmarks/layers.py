@@ -12,6 +12,7 @@ from benchmarks.common import header, isolated, median_seconds, power_law_arcs, 
 
 GRAPHS = [(170_000, 2_300_000), (40_000, 4_000_000)]
 MODELS = ["GCN", "SAGE", "GAT"]
+ON_THE_FIRST_GRAPH = ["GIN", "SAGE-max", "GATv2"]
 LIBRARIES = ["Edgewise", "DGL", "PyG"]
 
 
@@ -65,8 +66,12 @@ def main(*only):
     from benchmarks.models import forms
 
     libraries = [name for name in LIBRARIES if name in only] or LIBRARIES
-    jobs = [name for name in [*MODELS, "kernel"] if name in only] or [*MODELS, "kernel"]
+    every = [*MODELS, *ON_THE_FIRST_GRAPH, "kernel"]
+    chosen = [name for name in every if name in only] or every
     for nodes, arcs in GRAPHS:
+        first = (nodes, arcs) == GRAPHS[0]
+        if not (jobs := [job for job in chosen if first or job not in ON_THE_FIRST_GRAPH]):
+            continue
         header(f"{nodes:,} nodes, {arcs:,} arcs", *libraries, "Against the faster peer")
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "arcs.npy"

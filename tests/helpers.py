@@ -58,3 +58,24 @@ def communities(nodes=240, groups=3, seed=0, prefix="n"):
         "shop": rng.choice(["north", "south"], nodes),
     }
     return pl.DataFrame({"source": ids[a[keep]], "target": ids[b[keep]]}), pl.DataFrame(table)
+
+
+def randomised(layer):
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    return layer
+
+
+def assert_equals_peer(ours, theirs, shared, graph, width, *extra, edge_x=None):
+    """`shared` pairs each of our parameters with the peer's. Only the peer is given `extra`."""
+    for mine, other in shared:
+        other.data.copy_(mine.data.view_as(other))
+    x, edges = torch.randn(graph.num_nodes, width), [] if edge_x is None else [edge_x]
+    inputs = [tensor.requires_grad_() for tensor in (x, *edges)]
+    mine, others = [pair[0] for pair in shared], [pair[1] for pair in shared]
+    assert len(mine) == len(list(ours.parameters()))
+    found = value_and_gradients(ours, (graph, *inputs), [*inputs, *mine])
+    expected = value_and_gradients(
+        theirs, (x, edge_index(graph), *edges, *extra), [*inputs, *others]
+    )
+    close([t.flatten() for t in found], [t.flatten() for t in expected], 1e-4)

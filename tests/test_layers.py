@@ -3,7 +3,15 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from helpers import close, dense, edge_index, random_graph, value_and_gradients
+from helpers import (
+    assert_equals_peer,
+    close,
+    dense,
+    edge_index,
+    random_graph,
+    randomised,
+    value_and_gradients,
+)
 from torch_geometric import nn as pyg
 
 import edgewise as ew
@@ -16,27 +24,20 @@ LAYERS = {
     "sage": nn.SAGE,
     "gat": partial(nn.GAT, heads=4),
     "gat averaged": partial(nn.GAT, heads=4, concat=False, self_loops=False),
+    "gatv2": partial(nn.GATv2, heads=4),
+    "sage max": partial(nn.SAGE, aggregator="max"),
+    "gin": nn.GIN,
+    "mpnn": nn.MPNN,
+    "convolutional": lambda a, b: nn.Convolutional(nn.MLP(a, 4), nn.Concat(nn.MLP(a + 4, b))),
+    "attentional": lambda a, b: nn.Attentional(
+        nn.Concat(nn.MLP(2 * a, 4, 2)), nn.Linear(a, b), self_loops=True
+    ),
+    "message passing": lambda a, b: nn.MessagePassing(
+        nn.Concat(nn.MLP(2 * a, 8, 4)), nn.Concat(nn.MLP(a + 4, b)), reduce="mean"
+    ),
 }
 each_layer = pytest.mark.parametrize("make", LAYERS.values(), ids=LAYERS)
 each_order = pytest.mark.parametrize("widths", [(3, 16), (16, 4)])
-
-
-def randomised(layer):
-    for parameter in layer.parameters():
-        torch.nn.init.normal_(parameter, std=0.5)
-    return layer
-
-
-def assert_equals_peer(ours, theirs, shared, graph, width, *extra):
-    """`shared` pairs each of our parameters with the peer's."""
-    for mine, other in shared:
-        other.data.copy_(mine.data.view_as(other))
-    x = torch.randn(graph.num_nodes, width, requires_grad=True)
-    mine, others = zip(*shared, strict=True)
-    assert len(mine) == len(list(ours.parameters()))
-    found = value_and_gradients(ours, (graph, x), [x, *mine])
-    expected = value_and_gradients(theirs, (x, edge_index(graph), *extra), [x, *others])
-    close([t.flatten() for t in found], [t.flatten() for t in expected], 1e-4)
 
 
 @each_order
@@ -98,9 +99,10 @@ def test_a_weight_of_two_is_two_arcs(make):
     close(layer(weighted, x), layer(ew.Graph([0, 0, 1, 2], [2, 2, 2, 0], 3), x))
 
 
-@each_layer
-def test_order_of_arcs_changes_no_bit(make):
-    graph, layer, x = random_graph(simple=True), make(3, 16), torch.randn(23, 3)
+@pytest.mark.parametrize("name", [name for name in LAYERS if name != "attentional"])
+def test_order_of_arcs_changes_no_bit(name):
+    """A user's score sees the arcs in the caller's order, and BLAS rounds a row by its place."""
+    graph, layer, x = random_graph(simple=True), LAYERS[name](3, 16), torch.randn(23, 3)
     shuffled = ew.Graph(*np.random.default_rng(0).permutation(graph.edges).T, 23)
     assert torch.equal(layer(graph, x), layer(shuffled, x))
 
@@ -165,7 +167,7 @@ def test_stacks_follow_their_formulas():
     close(deep(graph, x), deep.decoder(h))
 
 
-@pytest.mark.parametrize("name", ["gcn", "sage", "gat"])
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "gatv2", "gin", "sage max"])
 def test_compile(name):
     torch.compiler.reset()
     model, x = nn.Stack(LAYERS[name], 3, 16, 4), torch.randn(23, 3, requires_grad=True)
@@ -178,3 +180,42 @@ def test_compile(name):
         )
     whole = torch.compile(model, backend="aot_eager", fullgraph=True)
     close(whole(graph, x), model(graph, x))
+
+
+@each_layer
+def test_every_layer_is_permutation_equivariant(make):
+    graph = ew.Graph.batch([random_graph(weighted=True), random_graph(9, 20)])
+    model = nn.Stack(make, 3, 16, 4, dropout=0.5).double()
+    ew.testing.assert_permutation_equivariant(model, graph, torch.randn(32, 3).double())
+    assert model.training
+
+
+@each_layer
+def test_no_arcs(make):
+    layer, x = make(3, 16), torch.randn(4, 3, requires_grad=True)
+    assert all(
+        t.isfinite().all() for t in value_and_gradients(layer, (ew.Graph([], [], 4), x), [x])
+    )
+
+
+@each_layer
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (torch.ones(22, 3), "x has shape .* needs 23 rows"),
+        (torch.ones(23, 3).long(), r"Pass x.float\(\)"),
+        (torch.ones(23, 3).double(), r"Pass x.to\(torch.float32\)"),
+        (np.ones((23, 3)), "x must be a torch tensor"),
+        (torch.ones(23, 3, device="meta"), "x is on meta"),
+        (torch.ones(23, 5), "Set the layer's in_features"),
+    ],
+)
+def test_a_wrong_x_is_named(make, x, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        make(3, 16)(random_graph(), x)
+
+
+def test_compile_steps_around_chunks():
+    model, x = nn.Stack(nn.MPNN, 3, 16, 4), torch.randn(23, 3, requires_grad=True)
+    both = (torch.compile(model, backend="aot_eager"), model)
+    close(*(value_and_gradients(each, (random_graph(), x), [x]) for each in both))

@@ -30,6 +30,12 @@ def cases(graph, heads, width):
             lambda x, s, t, b: ops.attention(graph, x, s, t, dropout=0.3, bias=b),
             [x, per_node, per_node, bias],
         ),
+        "additive": (lambda a, b, v: ops.additive_scores(graph, a, b, v), [x, x, bias]),
+        "terms": (
+            lambda x, b, own, add: ops.aggregate(graph, x, bias=b, own=own, add=add),
+            [x, bias, (), x],
+        ),
+        "of arcs": (lambda rows: ops.aggregate_edges(graph, rows, "mean"), [(e, width)]),
         "shared scores": (lambda x, s: ops.attention(graph, x, s, s), [x, per_node]),
     }
     for r in REDUCTIONS:
@@ -185,6 +191,20 @@ def test_linear_on_large_and_on_sparse_input():
     assert torch.equal(features.to_dense(), x)
 
 
+@pytest.mark.parametrize(("a", "b"), [(128, 128), (70, 40), (3, 130), (64, 5)])
+def test_our_own_product_equals_torchs_on_any_thread_count(a, b, monkeypatch):
+    monkeypatch.setattr("edgewise.ops._linear._OWN_PRODUCT", True)
+    tensors = [torch.randn(shape) / 8 for shape in ((9001, a), (b, a), (b,), (9001, b))]
+
+    def function(x, weight, bias, add):
+        return ops.linear(x, weight, bias, add=add)
+
+    found = evaluate(function, tensors, torch.float32)
+    close(found, evaluate(function, tensors, torch.float64), 2e-4)
+    with limit_threads(1):
+        assert all(map(torch.equal, found[:3], evaluate(function, tensors, torch.float32)))
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_half_precision_is_summed_in_float32(dtype):
     star = ew.Graph(np.arange(1, 5001), np.zeros(5000, int), 5001)
@@ -231,7 +251,8 @@ def test_operators_pass_opcheck():
     x, seed, op = t(N, 4, 16), torch.tensor(7), torch.ops.edgewise
     arcs = wiring(GRAPH, "log", x)
     for operator, args in [
-        (op.weighted_sum, (x, t(E, 4), t(64), *arcs)),
+        (op.weighted_sum, (x, t(E, 4), t(64), t(), t(N, 4, 16), *arcs)),
+        (op.additive_scores, (x, t(N, 4, 16), t(4, 16), 0.2, *arcs)),
         (op.arc_dot, (x, t(N, 4, 16), *arcs)),
         (op.extreme, (x, t(E, 4), -1, *arcs)),
         (op.softmax, (t(E, 4), *arcs)),

@@ -6,15 +6,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgewise import nn, ops
+    from edgewise import nn, ops, smoothing, testing, wl
     from edgewise._feedback import EdgewiseError
     from edgewise.embed.clusters import cluster
     from edgewise.embed.node2vec import DeepWalk, Node2Vec
     from edgewise.embed.roles import Roles
     from edgewise.embed.walks import random_walks
-    from edgewise.graph import Graph
-    from edgewise.graph.build import knn_graph
-    from edgewise.io import read_graph, read_table
+    from edgewise.graph import Graph, GraphCollection
+    from edgewise.graph.build import complete_graph, knn_graph, radius_graph
+    from edgewise.io import read_graph, read_graphs, read_table
     from edgewise.tasks.load import load
     from edgewise.tasks.nodes import NodeClassifier, NodeRegressor
 
@@ -24,18 +24,25 @@ __all__ = [
     "DeepWalk",
     "EdgewiseError",
     "Graph",
+    "GraphCollection",
     "Node2Vec",
     "NodeClassifier",
     "NodeRegressor",
     "Roles",
     "cluster",
+    "complete_graph",
     "knn_graph",
     "load",
     "nn",
     "ops",
+    "radius_graph",
     "random_walks",
     "read_graph",
+    "read_graphs",
     "read_table",
+    "smoothing",
+    "testing",
+    "wl",
 ]
 
 # Names load on first use: torch and Numba take seconds to import, and `--help` needs neither.
@@ -43,15 +50,19 @@ _HOMES = {
     "DeepWalk": "embed.node2vec",
     "EdgewiseError": "_feedback",
     "Graph": "graph",
+    "GraphCollection": "graph",
     "Node2Vec": "embed.node2vec",
     "NodeClassifier": "tasks.nodes",
     "NodeRegressor": "tasks.nodes",
     "Roles": "embed.roles",
     "cluster": "embed.clusters",
+    "complete_graph": "graph.build",
     "knn_graph": "graph.build",
     "load": "tasks.load",
+    "radius_graph": "graph.build",
     "random_walks": "embed.walks",
     "read_graph": "io",
+    "read_graphs": "io",
     "read_table": "io",
 }
 

@@ -43,16 +43,18 @@ def weighted_sum(
     weight: ndarray,
     x: ndarray,
     bias: ndarray,
+    own: np.float32,
+    add: ndarray,
     out: ndarray,
     partner: ndarray | None,
     dots: ndarray | None,
     tile: Tile,
     grouping: Grouping,
 ) -> None:
-    """out[i] = bias + sum of weight[e] * x[j]. With a partner, dots[e] = x[j] . partner[i] too.
+    """out[i] = bias + own * x[i] + add[i] + sum of weight[e] * x[j]
 
-    Backward passes need both, and fetching x[j] is most of the cost of either. With a grouping,
-    each "head" of x is a group of heads.
+    With a partner, dots[e] = x[j] . partner[i] too: backward passes need both, and fetching x[j] is
+    most of the cost of either. With a grouping, each "head" of x is a group of heads.
     """
     heads, width = x.shape[1:]
     stride = heads * width
@@ -61,8 +63,12 @@ def weighted_sum(
             for column in range(0, width, lanes(tile)):
                 part, at = span(tile, width - column), head * width + column
                 summed = load(bias, at, part) if bias.size else splat(0, part)
+                if own != 0:
+                    summed = fma(own, load(x, row * stride + at, part), summed)
+                if add.size:
+                    summed += load(add, row * stride + at, part)
                 if partner is not None:
-                    own = load(partner, row * stride + at, part)
+                    mate = load(partner, row * stride + at, part)
                 for entry in range(indptr[row], indptr[row + 1]):
                     prefetch(x, upcoming(indices, entry) * stride + at, part)
                     arc = order[entry] if order.size else entry
@@ -73,7 +79,7 @@ def weighted_sum(
                     else:
                         summed += value
                     if dots is not None:
-                        store_head_totals(dots, arc * heads + head, value * own, column, grouping)
+                        store_head_totals(dots, arc * heads + head, value * mate, column, grouping)
                 store(out, row * stride + at, part, summed)
 
 

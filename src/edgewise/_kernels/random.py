@@ -45,7 +45,7 @@ def uniform_lanes(typing: Any, seed: Any, position: Any, part: Any) -> Any:
 
 
 @inlined
-def _scrambled(bits: np.uint64) -> np.uint64:
+def scrambled(bits: np.uint64) -> np.uint64:
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return bits ^ bits >> np.uint64(31)
@@ -54,11 +54,11 @@ def _scrambled(bits: np.uint64) -> np.uint64:
 @inlined
 def stream(seed: int, item: int) -> np.uint64:
     """The first state of the item's own SplitMix64 stream."""
-    return _scrambled(_scrambled(np.uint64(seed)) + np.uint64(item))
+    return scrambled(scrambled(np.uint64(seed)) + np.uint64(item))
 
 
 @inlined
 def uniform(state: np.uint64) -> tuple[np.uint64, float]:
     """The next state, and a 53-bit number in [0, 1)."""
     state += np.uint64(0x9E3779B97F4A7C15)
-    return state, float(np.int64(_scrambled(state) >> np.uint64(11))) * 2.0**-53
+    return state, float(np.int64(scrambled(state) >> np.uint64(11))) * 2.0**-53

@@ -31,9 +31,8 @@ from edgewise._kernels.vector_types import (
 
 Tile = tuple[int, ...]
 
-# Far enough to cover the latency of memory, near enough for the rows to stay in the L1 cache.
-
-PREFETCH_AHEAD = 12
+# Far enough to cover the latency of memory.
+PREFETCH_AHEAD = 20
 
 _LANES_PER_ENTRY = 4
 _FLOATS_PER_CACHE_LINE = 16
@@ -116,6 +115,16 @@ def load(typing: Any, array: Any, offset: Any, part: Any) -> Any:
 
 
 @intrinsic
+def scalar(typing: Any, array: Any, offset: Any) -> Any:
+    """The float at `offset`, without the test for a negative index that Numba would make."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(address(context, builder, array, args[0], args[1], INT64(1)))
+
+    return (types.float32(array, types.int64), emit) if _is_float_array(array) else None
+
+
+@intrinsic
 def store(typing: Any, array: Any, offset: Any, part: Any, value: Any) -> Any:
     if not _is_float_array(array):
         return None
@@ -142,8 +151,9 @@ def prefetch(typing: Any, array: Any, offset: Any, part: Any) -> Any:
         for line in range(0, part.lanes, _FLOATS_PER_CACHE_LINE):
             pointer = builder.gep(data, [builder.add(args[1], INT64(line))])
             pointer = builder.bitcast(pointer, cgutils.voidptr_t)
-            for_reading, into_level_one, as_data = INT32(0), INT32(3), INT32(1)
-            hints = (for_reading, into_level_one, as_data)
+            # The L2 cache can wait on several times as many lines at once as the L1 can.
+            for_reading, into_level_two, as_data = INT32(0), INT32(2), INT32(1)
+            hints = (for_reading, into_level_two, as_data)
             call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
 
     return types.void(array, types.int64, part), emit

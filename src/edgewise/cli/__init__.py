@@ -12,7 +12,7 @@ import typer
 
 import edgewise
 from edgewise._feedback import EdgewiseError, logger
-from edgewise.cli import demo, embed, info, predict, train
+from edgewise.cli import compare, demo, embed, info, predict, train
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -27,7 +27,7 @@ train_app = typer.Typer(help="Train a model, score it, and save it as a run.", *
 train_app.command()(train.nodes)
 app.add_typer(train_app, name="train")
 _COMMANDS: list[Any] = [demo.demo, info.info, predict.predict, predict.evaluate]
-_COMMANDS += [embed.embed, embed.similar, embed.cluster]
+_COMMANDS += [embed.embed, embed.similar, embed.cluster, compare.compare]
 for _command in _COMMANDS:
     app.command()(_command)
 

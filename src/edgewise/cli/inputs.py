@@ -6,17 +6,18 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgewise.cli.options import given
+from edgewise._feedback import EdgewiseError
+from edgewise.cli.options import flag, given
 
 if TYPE_CHECKING:
-    from edgewise.graph import Graph
+    from edgewise.graph import Graph, GraphCollection
     from edgewise.io import Table
 
 GRAPH_OPTIONS = (
     *("directed", "edge_columns", "weight_column", "unweighted", "repeats"),
-    *("relation_column", "time_column"),
+    *("relation_column", "time_column", "edge_features"),
 )
-_TEXT_OPTIONS = ("header", "encoding", "decimal")
+_TEXT_OPTIONS = ("header", "encoding", "decimal", "date_order")
 
 
 def graph_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -30,6 +31,17 @@ def graph_from(path: Path, options: dict[str, Any], like: Graph | None = None) -
     return as_graph(path, like, **graph_options(options), **given(options, *_TEXT_OPTIONS))
 
 
+def collection_from(path: Path, options: dict[str, Any]) -> GraphCollection | None:
+    """None if the path does not name a collection."""
+    from edgewise.io.graphs import is_collection, read_graphs
+
+    if not is_collection(path):
+        return None
+    if unused := graph_options(options) | given(options, "nodes", "header", "decimal"):
+        raise EdgewiseError(f"{flag(next(iter(unused)))} is for edge lists, and {path} is not one.")
+    return read_graphs(path, encoding=options["encoding"])
+
+
 def table_from(
     path: Path | None, options: dict[str, Any], expected: Collection[str]
 ) -> Table | None:
@@ -39,5 +51,5 @@ def table_from(
     if path is None:
         return None
     names = [*layout.ID_NAMES, *expected, *given(options, "id_column").values()]
-    settings = given(options, *_TEXT_OPTIONS, "date_order")
+    settings = given(options, *_TEXT_OPTIONS)
     return open_table(path, names, names_outrank_flag=True, **settings)

@@ -26,6 +26,7 @@ EdgeColumns = Annotated[
     tuple[str, str] | None, option("The columns of an edge's ends.", metavar="SOURCE TARGET")
 ]
 WeightColumn = Annotated[str | None, option("The edges' weights [weight].", metavar="COL")]
+RelationColumn = Annotated[str | None, option("Each edge's type.", metavar="COL")]
 Unweighted = Annotated[bool, option("Ignore the weights.", "--unweighted")]
 Repeats = Annotated[
     str | None, option("What to do with rows that name the same edge.", metavar="sum|first")

@@ -8,6 +8,10 @@ from edgewise.cli import options as o
 from edgewise.cli.inputs import graph_from, table_from
 from edgewise.cli.show import print_scores
 
+_MODELS = (
+    "gcn, sage, sage-max, sage-lstm, gat, gatv2, gin, mpnn, appnp, gcnii, jk, egnn or mlp [gcn]."
+)
+
 
 def nodes(
     graph: o.GraphFile,
@@ -17,7 +21,7 @@ def nodes(
     task: Annotated[
         str | None, o.option("[chosen from the target]", metavar="classification|regression")
     ] = None,
-    model: Annotated[str | None, o.option("gcn, sage, gat or mlp [gcn].", metavar="NAME")] = None,
+    model: Annotated[str | None, o.option(_MODELS, metavar="NAME")] = None,
     features: Annotated[
         list[str] | None, o.option("Learn from these columns only. May repeat.", metavar="COL")
     ] = None,
@@ -25,6 +29,13 @@ def nodes(
         list[str] | None, o.option("Leave this column out. May repeat.", metavar="COL")
     ] = None,
     sparse_features: o.SparseFeatures = None,
+    edge_features: Annotated[
+        list[str] | None,
+        o.option("Learn from this column of the edges. May repeat.", metavar="COL"),
+    ] = None,
+    positions: Annotated[
+        list[str] | None, o.option("A coordinate, for egnn. Repeat it for each.", metavar="COL")
+    ] = None,
     id_column: o.IdColumn = None,
     split_column: Annotated[
         str | None, o.option("Holds train, val and test [split].", metavar="COL")
@@ -37,7 +48,7 @@ def nodes(
         str | None, o.option("For rare classes [sqrt].", metavar="sqrt|balanced|none")
     ] = None,
     hidden: Annotated[int | None, o.option("The layers' width [64].", metavar="N")] = None,
-    depth: Annotated[int | None, o.option("The number of layers [2].", metavar="N")] = None,
+    depth: Annotated[int | None, o.option("The number of layers [by model].", metavar="N")] = None,
     heads: Annotated[int | None, o.option("Attention heads [4].", metavar="N")] = None,
     dropout: Annotated[float | None, o.option("[chosen]", metavar="SHARE")] = None,
     residual: Annotated[bool | None, o.option("[chosen]", "--residual/--no-residual")] = None,
@@ -86,7 +97,7 @@ def nodes(
         )
     estimator = NodeClassifier() if classes else NodeRegressor()
     estimator.set_params(**o.given(options, *estimator.get_params()))
-    columns = o.given(options, "features", "ignore", "id_column", "split_column")
+    columns = o.given(options, "features", "ignore", "positions", "id_column", "split_column")
     estimator.fit(edges, table, targets, sparse_features=triples, **columns).save(output)
     print_scores(estimator.metrics_, json)
     inform(f"Saved the run. Every node's prediction is in {output / 'predictions.csv'}.")

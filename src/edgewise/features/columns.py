@@ -82,6 +82,24 @@ def _measurements(numbers: np.ndarray, spec: Spec) -> Matrix:
     return np.stack([*parts, ~known] if spec["gaps"] else parts, axis=1, dtype=np.float32)
 
 
+def position_specs(table: Table, columns: Sequence[str], ends: np.ndarray) -> list[Spec]:
+    """Coordinates share one unit, the usual length of an edge, so that distances are kept.
+
+    `ends` holds the table's rows at the two ends of each arc.
+    """
+    points = np.stack([_coordinates(table, column) for column in columns], axis=1)
+    lengths = np.linalg.norm(np.diff(points[ends[(ends >= 0).all(axis=1)]], axis=1), axis=2)
+    unit = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+    return [
+        {"name": column, "kind": "position", "centre": float(centre), "unit": unit}
+        for column, centre in zip(columns, np.median(points, axis=0), strict=True)
+    ]
+
+
+def _coordinates(table: Table, column: str) -> np.ndarray:
+    return values.finite_numbers(table, column, "Every node needs all of its --positions.")
+
+
 @dataclass(frozen=True)
 class ColumnEncoder:
     """`specs` holds, as plain JSON values, all that was learned about each column."""
@@ -115,6 +133,10 @@ class ColumnEncoder:
             column = table.pick(spec["name"], "a feature that the model was trained on")
             if spec["kind"] == "category":
                 blocks.append(_one_hot(table, column, spec["categories"], rows))
+                continue
+            if spec["kind"] == "position":
+                scaled = (_coordinates(table, column) - spec["centre"]) / spec["unit"]
+                blocks.append(np.append(scaled, 0)[rows, None])
                 continue
             numbers = np.append(_read_numbers(table, column, spec), np.nan)[rows]
             if spec["kind"] == "bag":

@@ -1,5 +1,6 @@
 """The immutable `Graph`, and ways to make one."""
 
+from edgewise.graph.collection import GraphCollection
 from edgewise.graph.core import Graph
 
-__all__ = ["Graph"]
+__all__ = ["Graph", "GraphCollection"]

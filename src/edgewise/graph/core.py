@@ -43,6 +43,7 @@ class Graph:
     sources: np.ndarray
     targets: np.ndarray
     num_nodes: int
+    num_arcs: int
     num_targets: int
     offsets: np.ndarray
     directed: bool = True
@@ -54,6 +55,8 @@ class Graph:
     _inherited: tuple[np.ndarray, np.ndarray] | None = None
     # The options that it was read with, so that a run reads later files the same way.
     _reading: dict[str, Any] | None = None
+    # The columns that were read as edge features, as an `io.Table` that `rows` points into.
+    _edge_table: Any = None
     _cache: dict[Hashable, Any]
 
     def __init__(
@@ -144,10 +147,6 @@ class Graph:
         return self._cached("edges", lambda: np.stack([self.sources, self.targets], axis=1))
 
     @property
-    def num_arcs(self) -> int:
-        return len(self.sources)
-
-    @property
     def num_edges(self) -> int:
         """The arcs of a directed graph. In an undirected one, an arc and its mirror count once."""
         return self.num_arcs if self.directed else int((self.sources <= self.targets).sum())
@@ -206,6 +205,7 @@ class Graph:
         self._set(**state)
 
     def _set(self, **fields: Any) -> None:
+        fields["num_arcs"] = len(fields["sources"])  # `torch.compile` would convert the array.
         vars(self).update({name: _frozen(value) for name, value in fields.items()}, _cache={})
 
     def _replace(self, **changes: Any) -> Graph:

@@ -133,6 +133,12 @@ def renumbered(graph: Graph, number: np.ndarray, ids: np.ndarray) -> Graph:
 
 
 def batch(kind: type[Graph], graphs: Sequence[Graph]) -> Graph:
+    for graph in graphs:
+        if not isinstance(graph, kind):
+            raise TypeError(
+                f"Expected edgewise Graphs, but found a {type(graph).__name__}. Convert each with "
+                "Graph.from_networkx, from_pyg or from_scipy."
+            )
     if not graphs or any(graph.num_targets != graph.num_nodes for graph in graphs):
         raise EdgewiseError("A batch needs at least one graph, and whole graphs, not blocks.")
     starts = np.cumsum([0, *(graph.num_nodes for graph in graphs)])
@@ -183,3 +189,8 @@ def symmetric_matrix(graph: Graph) -> Any:
     matrix = (matrix + matrix.T).tocsr() if graph.directed else matrix
     matrix.eliminate_zeros()
     return matrix
+
+
+def graph_numbers(graph: Graph) -> np.ndarray:
+    """Which graph of a batch each node belongs to."""
+    return np.repeat(np.arange(graph.num_graphs, dtype=np.int32), np.diff(graph.offsets))

@@ -13,12 +13,12 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
 
 
-def symmetric(graph: Graph) -> Graph:
-    """D^-1/2 A D^-1/2, where D holds the in-degrees."""
+def symmetric(graph: Graph, factor: float = 1.0) -> Graph:
+    """factor * D^-1/2 A D^-1/2, where D holds the in-degrees."""
 
     def build() -> Graph:
         scale = np.sqrt(reciprocal(whole_degrees(graph)[0]))
         weights = scale[graph.sources] * scale[graph.targets] * weights_or_ones(graph)
-        return graph._replace(weights=weights)
+        return graph._replace(weights=factor * weights)
 
-    return graph._cached("symmetric", build)
+    return graph._cached(("symmetric", factor), build)

@@ -22,9 +22,9 @@ def summarize(graph: Graph) -> dict[str, Any]:
         "weighted": graph.weights is not None,
         "self_loops": int((graph.sources == graph.targets).sum()),
         "components": int(components),
-        "largest_component": int(np.bincount(labels).max()),
-        "mean_degree": float(degrees.mean()),
-        "largest_degree": int(degrees.max()),
+        "largest_component": int(np.bincount(labels).max(initial=0)),
+        "mean_degree": float(degrees.sum() / max(graph.num_nodes, 1)),
+        "largest_degree": int(degrees.max(initial=0)),
     }
     if graph.weights is not None:
         facts["smallest_weight"] = float(graph.weights.min())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from edgewise.graph.ids import id_array
 from edgewise.io import layout, values
 from edgewise.io.merge import merge_rows
 from edgewise.io.read import as_table, open_table
-from edgewise.io.table import Column, Table
+from edgewise.io.table import Column, Columns, Table, listed
 
 _WEIGHT_NAMES = ("weight", "weights", "edge_weight")
 
@@ -95,9 +96,11 @@ def read_graph(
     repeats: str | None = None,
     relation_column: Column | None = None,
     time_column: Column | None = None,
+    edge_features: Columns = None,
     header: bool | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    date_order: str | None = None,
 ) -> Graph:
     """Read an edge list: a CSV, TSV, space-separated or Parquet file, or a data frame.
 
@@ -111,16 +114,19 @@ def read_graph(
             weights add up, unless the file lists every edge both ways.
         relation_column, time_column: rows that differ in these stay separate arcs. They become
             `relation` and `time` in `Graph.edge_attributes`.
-        header, encoding, decimal: as for `read_table`.
+        edge_features: columns for a node estimator to learn from. They too keep rows apart, and are
+            in `Graph.edge_attributes`.
+        header, encoding, decimal, date_order: as for `read_table`.
     """
     if repeats is not None:
         require_choice("repeats", repeats, ("sum", "first"))
     if unweighted and weight_column is not None:
         raise EdgewiseError("--unweighted and --weight-column contradict each other. Pass one.")
+    wanted = listed(edge_features)
     if isinstance(source, str | os.PathLike):
-        asked = [*(edge_columns or ()), weight_column, relation_column, time_column]
+        asked = [*(edge_columns or ()), weight_column, relation_column, time_column, *wanted]
         expected = [str(column) for column in asked if column is not None]
-        table = open_table(source, expected, header, encoding, decimal)
+        table = open_table(source, expected, header, encoding, decimal, date_order)
     else:
         table = as_table(source, "edge list")
 
@@ -130,11 +136,12 @@ def read_graph(
         for role, column in roles.items()
         if column is not None
     }
-    ends = _end_columns(table, edge_columns, list(picked.values()))
+    features = table.pick_all(wanted, "--edge-features")
+    ends = _end_columns(table, edge_columns, [*picked.values(), *features])
     if not unweighted and "weight" not in picked:
-        usual = _usual_weight_column(table, [*ends, *picked.values()])
+        usual = _usual_weight_column(table, [*ends, *picked.values(), *features])
         picked |= {"weight": usual} if usual else {}
-    unused = [name for name in table.columns if name not in (*ends, *picked.values())]
+    unused = [name for name in table.columns if name not in (*ends, *picked.values(), *features)]
     if unused and not unweighted:
         inform(f"{table.name}: not using {examples(unused)} (see --weight-column).")
 
@@ -143,9 +150,12 @@ def read_graph(
     rows = rows.with_columns(table.required(picked[role], role).alias(role) for role in labels)
     if "weight" in picked:
         rows = rows.with_columns(weight=_weights(table, picked["weight"]))
-    name = table.name
+    keys = {f"feature {name}": values.as_text(table.columns[name]) for name in features}
+    name, kept = table.name, replace(table, frame=table.frame[features]) if features else None
     del table  # Its text is most of the memory in use.
-    rows = merge_rows(rows, labels, directed, repeats, name)
+    rows = merge_rows(rows.with_columns(**keys), [*labels, *keys], directed, repeats, name)
+    attributes = {} if kept is None else kept.frame[rows["row"]].to_dict()
+    attributes |= rows.select(labels).to_dict()
 
     weights = rows["weight"] if "weight" in rows.columns else None
     reading = {
@@ -154,10 +164,12 @@ def read_graph(
         "weight_column": weight_column,
         "unweighted": unweighted,
         "repeats": repeats,
+        "edge_features": wanted,
     }
     graph = Graph(rows["source"], rows["target"], len(ids), weights=weights)._replace(
         rows=rows["row"].to_numpy(),
-        edge_attributes=rows.select(labels) if labels else None,
+        edge_attributes=pl.DataFrame(attributes) if attributes else None,
+        _edge_table=kept,
         _ids=ids,
         _reading=reading,
     )
@@ -167,6 +179,8 @@ def read_graph(
 def as_graph(source: Any, like: Graph | None = None, **options: Any) -> Graph:
     """`source` if it is a graph. Otherwise it is read with the options that `like` was."""
     if isinstance(source, Graph):
+        if options.get("edge_features") is not None:
+            raise EdgewiseError("The graph is read already. Give edge_features to read_graph.")
         graph = source
     else:
         remembered = {} if like is None else like._reading or {"directed": like.directed}

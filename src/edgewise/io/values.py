@@ -100,6 +100,15 @@ def numbers(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
     return parsed.to_numpy(), (given.is_not_null() & parsed.is_null()).arg_true().to_numpy()
 
 
+def labels(table: Table, column: str) -> np.ndarray:
+    """Objects to compare: numbers if every cell is one, and otherwise text. A gap is None."""
+    found, strays = numbers(table, column)
+    text = categories(table.columns[column])
+    if strays.size or text.str.contains(r"^0\d").any():
+        return np.array(text.to_list(), object)
+    return np.array(pl.Series(found, nan_to_null=True).to_list(), object)
+
+
 def finite_numbers(table: Table, column: str, advice: str, gaps: bool = False) -> np.ndarray:
     """`numbers`, where anything else is an error that ends with `advice`."""
     values, strays = numbers(table, column)

@@ -1,8 +1,35 @@
 """Graph layers as plain torch modules. Each is called as `layer(graph, x)`."""
 
-from edgewise.nn._attention import GAT
-from edgewise.nn._convolution import GCN, SAGE
-from edgewise.nn._linear import Linear
-from edgewise.nn._stack import Stack
+from edgewise.nn._attention import GAT, GATv2
+from edgewise.nn._convolution import APPNP, GCN, GCNII
+from edgewise.nn._diffpool import DenseSAGE, DiffPool, Pooled
+from edgewise.nn._egnn import EGNN
+from edgewise.nn._general import MPNN, Attentional, Convolutional, MessagePassing
+from edgewise.nn._gin import GIN, GINStack
+from edgewise.nn._linear import MLP, Concat, Linear
+from edgewise.nn._sage import SAGE
+from edgewise.nn._stack import GCNIIStack, Stack
 
-__all__ = ["GAT", "GCN", "SAGE", "Linear", "Stack"]
+__all__ = [
+    "APPNP",
+    "EGNN",
+    "GAT",
+    "GCN",
+    "GCNII",
+    "GIN",
+    "MLP",
+    "MPNN",
+    "SAGE",
+    "Attentional",
+    "Concat",
+    "Convolutional",
+    "DenseSAGE",
+    "DiffPool",
+    "GATv2",
+    "GCNIIStack",
+    "GINStack",
+    "Linear",
+    "MessagePassing",
+    "Pooled",
+    "Stack",
+]

@@ -2,13 +2,27 @@
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor, nn
 
-from edgewise._feedback import require_choice
+from edgewise._feedback import (
+    EdgewiseError,
+    require_choice,
+    require_count,
+    require_positive,
+    require_share,
+)
 from edgewise.graph import Graph
 from edgewise.graph.normalize import symmetric
 from edgewise.nn._linear import Features, Linear, linear_of_aggregate
-from edgewise.ops._checks import receivers, require_graph
+from edgewise.ops import aggregate, linear
+from edgewise.ops._checks import (
+    receivers,
+    require_floats,
+    require_graph,
+    require_node_rows,
+    require_whole_graph,
+)
 
 
 class GCN(nn.Module):
@@ -44,19 +58,55 @@ class GCN(nn.Module):
         return linear_of_aggregate(self.linear, symmetric(graph), x, "sum")
 
 
-class SAGE(nn.Module):
-    """Mix each node with the mean of its in-neighbours (Hamilton et al., 2017).
+class APPNP(nn.Module):
+    """Personalised PageRank of the rows of x (Gasteiger et al., 2019). It has no weights.
 
-        out[i] = root(x[i]) + neighbors(mean of x[j] over arcs j -> i)
+        h = (1 - teleport) * P h + teleport * x, `steps` times from h = x
 
-    The mean is weighted on a weighted graph. A node that no arc reaches keeps only the first term.
+    P is GCN's D^-1/2 A D^-1/2 with self-loops. Going back to x keeps the rows apart at any depth.
     """
 
-    def __init__(self, in_features: int, out_features: int, *, bias: bool = True) -> None:
+    def __init__(self, steps: int = 10, teleport: float = 0.1) -> None:
         super().__init__()
-        self.root = Linear(in_features, out_features, bias)
-        self.neighbors = Linear(in_features, out_features, bias=False)
+        require_count("steps", steps)
+        require_share("teleport", teleport)
+        self.steps, self.teleport = steps, teleport
 
-    def forward(self, graph: Graph, x: Features) -> Tensor:
-        around = linear_of_aggregate(self.neighbors, graph, x, "mean")
-        return self.root(receivers(graph, x), add=around)
+    def forward(self, graph: Graph, x: Tensor) -> Tensor:
+        require_whole_graph(graph, "APPNP")
+        require_node_rows(graph, "x", x)
+        damped = symmetric(graph.with_self_loops(), 1 - self.teleport)
+        h, start = x, self.teleport * x
+        for _ in range(self.steps):
+            h = aggregate(damped, h, add=start)
+        return h
+
+
+class GCNII(nn.Module):
+    """Convolution that keeps the first layer's output x0, and starts near the identity.
+
+        s = (1 - alpha) * P x + alpha * x0
+        out = s ((1 - beta) I + beta W)
+
+    P is GCN's D^-1/2 A D^-1/2 with self-loops (Chen et al., 2020). `GCNIIStack` is the whole model.
+    """
+
+    def __init__(self, features: int, *, alpha: float = 0.1, beta: float = 0.5) -> None:
+        super().__init__()
+        require_share("alpha", alpha)
+        require_positive("beta", beta)
+        self.alpha, self.beta = alpha, beta
+        self.linear = Linear(features, features, bias=False)
+
+    def forward(self, graph: Graph, x: Tensor, x0: Tensor) -> Tensor:
+        require_node_rows(graph, "x", x)
+        require_floats("x0", x0, x)
+        if x0.shape[1:] != x.shape[1:]:
+            raise EdgewiseError(
+                f"x0 has shape {tuple(x0.shape)}, but must be like x, {tuple(x.shape)}."
+            )
+        damped = symmetric(graph.with_self_loops(), 1 - self.alpha)
+        s = aggregate(damped, x, add=self.alpha * receivers(graph, x0, "x0"))
+        weight = self.linear.weight
+        identity = torch.eye(len(weight), dtype=weight.dtype, device=weight.device)
+        return linear(s, identity.lerp(weight, self.beta))

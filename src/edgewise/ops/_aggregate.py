@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 from torch import Tensor
 
 from edgewise._feedback import EdgewiseError, require_choice
 from edgewise.graph import Graph
+from edgewise.graph.build import grouping
+from edgewise.graph.derive import graph_numbers
 from edgewise.ops._checks import receivers, require_arc_rows, require_floats, require_node_rows
 from edgewise.ops._extreme import extreme, extreme_twin
-from edgewise.ops._primitive import run
-from edgewise.ops._sum import arc_dot, arc_dot_twin, weighted_sum, weighted_sum_twin
+from edgewise.ops._primitive import run, working_dtype
+from edgewise.ops._sum import (
+    NO_TERMS,
+    arc_dot,
+    arc_dot_twin,
+    weighted_sum,
+    weighted_sum_twin,
+    with_terms,
+)
 from edgewise.ops._wiring import wiring
 
 REDUCTIONS = ("sum", "mean", "max", "min")
@@ -36,10 +44,12 @@ def aggregate(
     *,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
+    own: Tensor | float | None = None,
+    add: Tensor | None = None,
 ) -> Tensor:
     """Combine, for each node, the rows of the nodes that point to it.
 
-        out[i] = bias + reduce of weight[e] * x[j] over arcs e = j -> i
+        out[i] = bias + own * x[i] + add[i] + reduce of weight[e] * x[j] over arcs e = j -> i
 
     Without `weight`, an arc of graph weight 2 counts as two arcs: the sum and the mean are
     weighted, and max and min are unchanged. `weight` takes the place of the graph's weights, and
@@ -49,6 +59,7 @@ def aggregate(
         x: (nodes, ...).
         reduce: "sum", "mean", "max" or "min".
         weight: (arcs,), or (arcs, heads) when x is (nodes, heads, ...).
+        bias, own, add: a row, one number, and a tensor like the result. They cost no extra pass.
 
     >>> import torch
     >>> aggregate(Graph([0, 1], [2, 2], 3), torch.tensor([1.0, 3.0, 9.0]), "mean")
@@ -68,17 +79,44 @@ def aggregate(
         weight = weight.reshape(graph.num_arcs, heads)
     rows = x.reshape(graph.num_nodes, heads, math.prod(x.shape[1:]) // heads)
 
+    shape = (graph.num_targets, *x.shape[1:])
+    if add is not None:
+        require_floats("add", add, x)
+        if add.shape != shape:
+            raise EdgewiseError(f"add has shape {tuple(add.shape)}, but must be {shape}.")
+        add = add.reshape(graph.num_targets, *rows.shape[1:])
+    terms = (bias, None if own is None else _one_number(own, x), add)
+
     if reduce in ("max", "min"):
         arcs = wiring(graph, "none", x)
         out = run(extreme, extreme_twin, rows, weight, 1 if reduce == "max" else -1, *arcs)
-        out = out if bias is None else out + bias.view(rows.shape[1:])
-    else:
-        own = "share" if reduce == "mean" else "weight"
-        arcs = wiring(graph, own if weight is None else "none", x)  # type: ignore[arg-type]
-        if weight is not None and reduce == "mean":
-            weight = weight / arcs.in_arc_order(arcs.indptr.diff()[arcs.targets()])[:, None]
-        out = run(weighted_sum, weighted_sum_twin, rows, weight, bias, *arcs)
-    return out.view(graph.num_targets, *x.shape[1:])
+        return with_terms(out, rows, *terms).view(shape)
+    values = "share" if reduce == "mean" else "weight"
+    arcs = wiring(graph, values if weight is None else "none", x)  # type: ignore[arg-type]
+    if weight is not None and reduce == "mean":
+        weight = weight / arcs.in_arc_order(arcs.indptr.diff()[arcs.targets()])[:, None]
+    if own is not None and graph.num_targets != graph.num_nodes:
+        out = run(weighted_sum, weighted_sum_twin, rows, weight, *NO_TERMS, *arcs)
+        return with_terms(out, rows, *terms).view(shape)
+    return run(weighted_sum, weighted_sum_twin, rows, weight, *terms, *arcs).view(shape)
+
+
+def _one_number(own: Tensor | float, x: Tensor) -> Tensor:
+    if not isinstance(own, Tensor):
+        return x.new_full((), own, dtype=working_dtype(x))
+    require_floats("own", own, x)
+    if own.numel() != 1:
+        raise EdgewiseError(f"own has shape {tuple(own.shape)}, but must be one number. Use add.")
+    return own.reshape(())
+
+
+def aggregate_edges(graph: Graph, edge_x: Tensor, reduce: str = "sum") -> Tensor:
+    """Combine, for each node, the rows of the arcs that reach it. Weights act as in `aggregate`."""
+    require_arc_rows(graph, "edge_x", edge_x)
+    senders = graph._cached(
+        "arcs as senders", lambda: grouping(graph.targets, graph.num_targets, graph.weights)
+    )
+    return aggregate(senders, edge_x, reduce)
 
 
 def edge_scores(graph: Graph, source: Tensor, target: Tensor | None = None) -> Tensor:
@@ -109,11 +147,6 @@ def pool(graph: Graph, x: Tensor, reduce: str = "sum") -> Tensor:
     require_node_rows(graph, "x", x)
 
     def membership() -> Graph:
-        owners = np.repeat(np.arange(graph.num_graphs, dtype=np.int32), np.diff(graph.offsets))
-        return Graph([], [], graph.num_nodes)._replace(
-            sources=np.arange(graph.num_nodes, dtype=np.int32),
-            targets=owners,
-            num_targets=graph.num_graphs,
-        )
+        return grouping(graph_numbers(graph), graph.num_graphs)
 
     return aggregate(graph._cached("membership", membership), x, reduce)

@@ -19,6 +19,12 @@ def require_graph(graph: Any) -> None:
         )
 
 
+def require_whole_graph(graph: Any, user: str) -> None:
+    require_graph(graph)
+    if graph.num_targets != graph.num_nodes:
+        raise EdgewiseError(f"graph is a block, but {user} needs a whole graph or a batch.")
+
+
 def require_floats(name: str, value: Any, beside: Tensor | None = None) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(
@@ -35,6 +41,14 @@ def require_floats(name: str, value: Any, beside: Tensor | None = None) -> None:
         raise EdgewiseError(
             f"{name} is on {value.device}, but the other tensors are on {beside.device}. "
             f"Pass {name}.to({str(beside.device)!r})."
+        )
+
+
+def require_type_of(name: str, value: Tensor, weight: Tensor) -> None:
+    if value.dtype != weight.dtype and not torch.is_autocast_enabled(weight.device.type):
+        raise TypeError(
+            f"{name} is {value.dtype}, but the layer's weights are {weight.dtype}. "
+            f"Pass {name}.to({weight.dtype}), or convert the layer."
         )
 
 

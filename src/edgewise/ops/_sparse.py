@@ -58,7 +58,7 @@ class SparseFeatures:
 
     def _times(self, matrix: Tensor, bias: Tensor | None) -> Tensor:
         """A sparse product is an aggregation in which features send and nodes receive."""
-        args = (matrix[:, None], self.values[:, None], bias, *self._wiring)
+        args = (matrix[:, None], self.values[:, None], bias, None, None, *self._wiring)
         return run(weighted_sum, weighted_sum_twin, *args).squeeze(1)
 
     def __repr__(self) -> str:

@@ -27,6 +27,8 @@ def sum_rows(
     *,
     in_csr_order: bool,
     bias: Tensor | None = None,
+    own: Tensor | None = None,
+    add: Tensor | None = None,
     partner: Tensor | None = None,
 ) -> tuple[Tensor, Any]:
     """Runs the kernel. With a partner, the second result holds the dot products."""
@@ -45,6 +47,8 @@ def sum_rows(
         array(weight, 2),
         array(x).reshape(x.shape[0], heads // group, group * width),
         array(bias),
+        np.float32(0 if own is None else own.item()),
+        array(add, 3),
         out.numpy(),
         None if partner is None else array(partner),
         None if dots is None else dots.numpy(),
@@ -54,11 +58,14 @@ def sum_rows(
     return out, dots
 
 
-def _weighted_sum(x: Tensor, weight: Tensor | None, bias: Tensor | None, *arcs: Tensor) -> Tensor:
-    """Without `weight` there is one head, and the wiring's own values are the weights."""
-    wiring = Wiring(*arcs)
+def _weighted_sum(x: Tensor, weight: Tensor | None, *rest: Any) -> Tensor:
+    """Without `weight` there is one head, and the wiring's own values are the weights.
+
+    `own` is for graphs in which every node is a target.
+    """
+    (bias, own, add), wiring = rest[:3], Wiring(*rest[3:])
     scale = wiring.values[:, None] if weight is None else weight
-    return sum_rows(wiring, x, scale, in_csr_order=weight is None, bias=bias)[0]
+    return sum_rows(wiring, x, scale, in_csr_order=weight is None, bias=bias, own=own, add=add)[0]
 
 
 def scatter_sum(wiring: Wiring, messages: Tensor) -> Tensor:
@@ -66,40 +73,50 @@ def scatter_sum(wiring: Wiring, messages: Tensor) -> Tensor:
     return zeros.index_add(0, wiring.targets(), messages)
 
 
-def weighted_sum_twin(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, *arcs: Tensor
+def with_terms(
+    out: Tensor, x: Tensor, bias: Tensor | None, own: Tensor | None, add: Tensor | None
 ) -> Tensor:
-    wiring = Wiring(*arcs)
+    out = out if bias is None else out + bias.view(x.shape[1:])
+    out = out if own is None else out + own * x[: out.shape[0]]
+    return out if add is None else out + add
+
+
+def weighted_sum_twin(x: Tensor, weight: Tensor | None, *rest: Any) -> Tensor:
+    wiring = Wiring(*rest[3:])
     messages = x[wiring.indices]
     if weight is not None:
         messages = messages * weight[wiring.order, :, None]
     elif wiring.values.numel():
         messages = messages * wiring.values[:, None, None]
-    out = scatter_sum(wiring, messages)
-    return out if bias is None else out + bias.view(x.shape[1:])
+    return with_terms(scatter_sum(wiring, messages), x, *rest[:3])
 
 
 def _save_sum(ctx: Any, inputs: Any, output: Tensor) -> None:
-    x, weight, _, *arcs = inputs
-    ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight, *arcs)
+    x, weight, _, own, _, *arcs = inputs
+    needs_x = ctx.needs_input_grad[1] or (own is not None and own.requires_grad)
+    ctx.save_for_backward(x if needs_x else None, weight, own, *arcs)
 
 
 def _sum_backward(ctx: Any, grad: Tensor) -> Any:
-    x, weight, *arcs = ctx.saved_tensors
-    for_x, for_weight, for_bias = ctx.needs_input_grad[:3]
+    x, weight, own, *arcs = ctx.saved_tensors
+    for_x, for_weight, for_bias, for_own, for_add = ctx.needs_input_grad[:5]
     wiring = Wiring(*arcs)
     return gradients(
         ctx,
-        weighted_sum(grad, weight, None, *wiring.transposed()) if for_x else None,
+        weighted_sum(grad, weight, None, own, None, *wiring.transposed()) if for_x else None,
         arc_dot(x, grad, *wiring) if for_weight else None,
         grad.sum(0).flatten() if for_bias else None,
+        torch.dot(grad.flatten(), x.flatten()) if for_own else None,
+        grad if for_add else None,
     )
 
 
+NO_TERMS = (None, None, None)
 weighted_sum = Operator(
-    f"weighted_sum(Tensor x, Tensor? weight, Tensor? bias, {SCHEMA}) -> Tensor",
+    "weighted_sum(Tensor x, Tensor? weight, Tensor? bias, Tensor? own, Tensor? add, "
+    f"{SCHEMA}) -> Tensor",
     _weighted_sum,
-    lambda x, weight, bias, indptr, *_: x.new_empty(indptr.shape[0] - 1, *x.shape[1:]),
+    lambda x, weight, bias, own, add, indptr, *_: x.new_empty(indptr.shape[0] - 1, *x.shape[1:]),
 )
 weighted_sum.set_gradient(_save_sum, _sum_backward)
 
@@ -123,8 +140,8 @@ def _dot_backward(ctx: Any, grad: Tensor) -> Any:
     wiring = Wiring(*arcs)
     return gradients(
         ctx,
-        weighted_sum(target, grad, None, *wiring.transposed()) if for_source else None,
-        weighted_sum(source, grad, None, *wiring) if for_target else None,
+        weighted_sum(target, grad, *NO_TERMS, *wiring.transposed()) if for_source else None,
+        weighted_sum(source, grad, *NO_TERMS, *wiring) if for_target else None,
     )
 
 

@@ -75,3 +75,13 @@ def wiring(graph: Graph, kind: Values, like: Tensor) -> Wiring:
         ("wiring", kind, like.device, working_dtype(like)),
         lambda: Wiring.of(graph._incoming, graph._outgoing, _values(graph, kind), like),
     )
+
+
+def arc_weights(graph: Graph, like: Tensor) -> Tensor:
+    """The graph's weights, or ones, in the order of its arcs."""
+
+    def build() -> Tensor:
+        with torch.inference_mode(False):
+            return torch.tensor(weights_or_ones(graph)).to(like.device, working_dtype(like))
+
+    return graph._cached(("arc weights", like.device, working_dtype(like)), build)

@@ -9,15 +9,28 @@ import numpy as np
 
 from edgewise._feedback import EdgewiseError, counted, examples, notice
 from edgewise.features import matrix
-from edgewise.features.columns import ColumnEncoder
+from edgewise.features.columns import ColumnEncoder, position_specs
 from edgewise.features.matrix import Matrix
 from edgewise.graph import Graph
 from edgewise.graph.ids import positions
 from edgewise.io import Table
+from edgewise.io.table import Columns
 from edgewise.runs.folder import Arrays
 from edgewise.tasks.node_data import NodeData, report_unlisted
 
 _MISSING = "kept, with missing features"
+
+
+def feature_columns(
+    table: Table, features: Columns, ignore: Columns, taken: list[str | None]
+) -> list[str]:
+    chosen = None if features is None else table.pick_all(features, "--features")
+    if clash := [name for name in chosen or [] if name in taken]:
+        raise EdgewiseError(
+            f"{clash[0]!r} is the id, the split, a position or a target, so cannot be a feature."
+        )
+    left_out = {*taken, *table.pick_all(ignore, "--ignore")}
+    return [name for name in (table.columns if chosen is None else chosen) if name not in left_out]
 
 
 @dataclass
@@ -37,9 +50,18 @@ class NodeFeatures:
 
     @classmethod
     def fit(
-        cls, data: NodeData, table: Table, columns: list[str], chosen: bool, train: np.ndarray
+        cls,
+        data: NodeData,
+        table: Table,
+        columns: list[str],
+        chosen: bool,
+        coordinates: list[str],
+        train: np.ndarray,
     ) -> NodeFeatures:
+        """The `coordinates` become the first features."""
         encoder = ColumnEncoder.fit(table, columns, data.rows[train], keep_names=chosen)
+        if coordinates:
+            encoder.specs[:0] = position_specs(table, coordinates, data.rows[data.graph.edges])
         vocabulary = data.triples.features if data.triples else []
         self = cls(encoder, vocabulary, data.graph.ids)
         self.known = self._encode(data, table)

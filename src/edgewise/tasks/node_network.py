@@ -21,6 +21,7 @@ from edgewise.tasks.splits import TRAIN, VALIDATION
 from edgewise.tasks.target import Loss, Target
 from edgewise.training.device import seeded
 from edgewise.training.loop import Outcome, train
+from edgewise.training.networks import build
 from edgewise.training.recipes import Recipe
 
 # A model without walk vectors works on any other graph too, so it wins a near tie.
@@ -36,17 +37,29 @@ def as_input(x: Matrix, device: torch.device) -> Features:
     return (SparseFeatures(x) if sparse.issparse(x) else torch.tensor(x)).to(device)
 
 
+def _extra(edge_x: np.ndarray | None, device: torch.device) -> list[torch.Tensor]:
+    return [] if edge_x is None else [torch.tensor(edge_x, device=device)]
+
+
 def predict(
-    network: nn.Module, target: Target, graph: Graph, x: Matrix, device: torch.device
+    network: nn.Module,
+    target: Target,
+    graph: Graph,
+    x: Matrix,
+    edge_x: np.ndarray | None,
+    device: torch.device,
 ) -> np.ndarray:
     with torch.no_grad():
-        return target.decode(network.to(device)(graph, as_input(x, device)))
+        return target.decode(
+            network.to(device)(graph, as_input(x, device), *_extra(edge_x, device))
+        )
 
 
 def train_best(
     recipes: list[Recipe],
     graph: Graph,
     offers: dict[str, Matrix],
+    edge_x: np.ndarray | None,
     target: Target,
     loss: Loss,
     y: np.ndarray,
@@ -60,17 +73,18 @@ def train_best(
 ) -> tuple[nn.Module, Recipe, dict[str, Any]]:
     """The network that does best on the validation nodes, its recipe, and how training went."""
     rows, held = (np.flatnonzero(parts == part) for part in (TRAIN, VALIDATION))
-    tensors = {name: as_input(x, device) for name, x in offers.items()}
+    extra = _extra(edge_x, device)
+    tensors = {name: (as_input(x, device), *extra) for name, x in offers.items()}
     picked, truth, checked = (torch.tensor(a, device=device) for a in (rows, y[rows], held))
 
     def attempt(recipe: Recipe, title: str, until: float) -> tuple[nn.Module, Recipe, Outcome]:
         inputs = tensors[recipe.inputs]
         with seeded(seed, device):
-            network = recipe.build(inputs.shape[1], target.width).to(device)
+            network = build(recipe, inputs[0].shape[1], target.width).to(device)
             outcome = train(
                 network,
-                lambda: [loss(network(graph, inputs).index_select(0, picked), truth)],
-                lambda: target.merit(target.decode(network(graph, inputs)[checked]), y[held]),
+                lambda: [loss(network(graph, *inputs).index_select(0, picked), truth)],
+                lambda: target.merit(target.decode(network(graph, *inputs)[checked]), y[held]),
                 learning_rate=recipe.learning_rate,
                 weight_decay=recipe.weight_decay,
                 epochs=epochs,
@@ -98,7 +112,7 @@ def train_best(
         attempts, key=lambda each: each[2].score + _PORTABLE_BONUS * (each[1].inputs == "structure")
     )
     with torch.no_grad():
-        target.calibrate(target.decode(network(graph, tensors[recipe.inputs])[checked]), y[held])
+        target.calibrate(target.decode(network(graph, *tensors[recipe.inputs])[checked]), y[held])
     outcome.stopped = next((stop for stop in _STOP_NOTICES if stop in stops), outcome.stopped)
     if outcome.stopped in _STOP_NOTICES:
         notice(_STOP_NOTICES[outcome.stopped])

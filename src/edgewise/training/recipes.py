@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor
-
-from edgewise import nn
 from edgewise._feedback import (
     EdgewiseError,
     require_choice,
@@ -17,28 +12,19 @@ from edgewise._feedback import (
     require_positive,
     require_share,
 )
-from edgewise.graph import Graph
-from edgewise.nn._linear import Features
+from edgewise.training.networks import MODELS, NOT_STACKED, WITH_EDGE_FEATURES, WITH_HEADS
 
-MODELS = ("gcn", "sage", "gat", "mlp")
 # Inputs are dropped only where there are so many that no single one is vital.
 _WIDE = 64
-
-
-class _OwnFeatures(torch.nn.Module):
-    """A layer that ignores the graph."""
-
-    def __init__(self, in_features: int, out_features: int) -> None:
-        super().__init__()
-        self.linear = nn.Linear(in_features, out_features)
-
-    def forward(self, graph: Graph, x: Features) -> Tensor:
-        return self.linear(x)
+_DEPTHS = {"appnp": 10, "gcnii": 16, "jk": 4}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`inputs` is "own" features, or for nodes with none "structure", "vectors" or "both"."""
+    """`inputs` is "own" features, or for nodes with none "structure", "vectors" or "both".
+
+    `edge_features` and `positions` count the columns of each.
+    """
 
     model: str
     inputs: str = "own"
@@ -51,6 +37,8 @@ class Recipe:
     norm: str = "none"
     learning_rate: float = 0.01
     weight_decay: float = 0.0
+    edge_features: int = 0
+    positions: int = 0
 
     def __post_init__(self) -> None:
         require_choice("model", self.model, MODELS)
@@ -60,33 +48,20 @@ class Recipe:
         require_share("dropout", self.dropout)
         require_positive("learning_rate", self.learning_rate)
         require_share("weight_decay", self.weight_decay)
-        if self.model == "gat" and self.hidden % self.heads:
+        if self.model in WITH_HEADS and self.hidden % self.heads:
             raise EdgewiseError(
                 f"hidden is {self.hidden}, which {self.heads} heads cannot share equally. Change "
                 "--hidden or --heads."
             )
-
-    def build(self, in_features: int, out_features: int) -> torch.nn.Module:
-        attend = partial(nn.GAT, dropout=0.0 if self.residual else self.dropout)
-        layers: dict[str, Any] = {
-            "gcn": nn.GCN,
-            "sage": nn.SAGE,
-            "gat": partial(attend, heads=self.heads),
-            "mlp": _OwnFeatures,
-        }
-        return nn.Stack(
-            layers[self.model],
-            in_features,
-            self.hidden,
-            out_features,
-            self.depth,
-            last=attend if self.model == "gat" else None,
-            activation="elu" if self.model == "gat" else "relu",
-            dropout=self.dropout,
-            input_dropout=self.input_dropout,
-            residual=self.residual,
-            norm=self.norm,
-        )
+        if self.edge_features and self.model not in WITH_EDGE_FEATURES:
+            raise EdgewiseError(
+                f"{self.model} cannot use edge features. Choose a --model that can: "
+                f"{', '.join(WITH_EDGE_FEATURES)}."
+            )
+        if bool(self.positions) != (self.model == "egnn"):
+            raise EdgewiseError(
+                "--model egnn and --positions go together. Give --positions for each coordinate."
+            )
 
 
 def candidates(
@@ -99,13 +74,22 @@ def candidates(
     `widths` has the number of features for each kind of input that is on offer.
     """
     given = {name: value for name, value in given.items() if value is not None}
-    if "heads" in given and model != "gat":
+    if "heads" in given and model not in WITH_HEADS:
         raise EdgewiseError(
-            f"--heads is for attention, which {model} has none of. Use --model gat."
+            f"--heads is for attention, which {model} has none of. Use --model gat or gatv2."
         )
+    base = Recipe(model, depth=_DEPTHS.get(model, 2), positions=given.get("positions", 0))
     # Weight decay acts as a prior, which counts for less as the labels grow in number.
-    plain = Recipe(model, dropout=0.6, weight_decay=min(0.01, 0.7 / labels))
-    residual = Recipe(model, dropout=0.3, residual=True, norm="layer")
+    plain = replace(base, dropout=0.6, weight_decay=min(0.01, 0.7 / labels))
+    residual = replace(base, dropout=0.3)
+    if model not in NOT_STACKED:
+        residual = replace(residual, residual=True, norm="layer")
+    elif unused := given.keys() & {"residual", "norm"}:
+        raise EdgewiseError(f"--{min(unused)} has no meaning for {model}, whose form is fixed.")
+    if model == "gin" and given.get("edge_features") and widths.get("own", 0) >= _WIDE:
+        plain = (
+            residual  # A plain first layer would make each arc's features as wide as the nodes'.
+        )
     offers = {
         "own": [plain, residual],
         "vectors": [plain],

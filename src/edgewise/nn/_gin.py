@@ -1,0 +1,120 @@
+"""The graph isomorphism network (Xu et al., 2019)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from edgewise._feedback import EdgewiseError, require_choice, require_count, require_share
+from edgewise.graph import Graph
+from edgewise.nn._linear import MLP, Features, check_edge_x, dense, edge_map
+from edgewise.nn._stack import NORMS
+from edgewise.ops import SparseFeatures, activate, aggregate, linear, pool, propagate
+from edgewise.ops._aggregate import REDUCTIONS
+from edgewise.ops._checks import receivers, require_node_rows
+
+
+class GIN(nn.Module):
+    """The sum keeps a neighbourhood's multiset apart from every other, as the WL test does.
+
+        out[i] = mlp((1 + eps) * x[i] + sum of x[j] over arcs j -> i)
+
+    With edge features (Hu et al., 2020), the sum is of relu(x[j] + edge_linear(e)). It is weighted
+    on a weighted graph.
+
+    Args:
+        hidden: the width inside the two-layer MLP. That of the result unless given.
+        mlp: your own module, in place of that one.
+        edge_features: the width of `edge_x`, whose rows are e.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        *,
+        hidden: int | None = None,
+        mlp: nn.Module | None = None,
+        edge_features: int = 0,
+        eps: float = 0.0,
+        learn_eps: bool = True,
+    ) -> None:
+        super().__init__()
+        if mlp is not None and hidden is not None:
+            raise EdgewiseError("hidden sizes the default MLP, so cannot be given with mlp.")
+        self.mlp = MLP(in_features, hidden or out_features, out_features) if mlp is None else mlp
+        self.edge_linear = edge_map(edge_features, in_features, bias=True)
+        self.eps = nn.Parameter(torch.tensor(float(eps)), requires_grad=learn_eps)
+
+    def forward(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Tensor:
+        edges = self.edge_linear
+        if isinstance(x, SparseFeatures) and type(self.mlp) is MLP and not edges and edge_x is None:
+            # The MLP's first map commutes with the sum, so wide sparse rows are never made dense.
+            first = self.mlp.first
+            h = aggregate(graph, linear(x, first.weight), own=1 + self.eps, bias=first.bias)
+            return self.mlp.rest(h)
+        require_node_rows(graph, "x", x := dense(x), self.eps)
+        check_edge_x(edges, graph, edge_x)
+        if edges is None:
+            return self.mlp(aggregate(graph, x, own=1 + self.eps))
+        if x.shape[1:] != (edges.out_features,):
+            raise EdgewiseError(
+                f"x has shape {tuple(x.shape)}, but the layer takes (rows, {edges.out_features})."
+            )
+        # The receiving end is not used, so it is given no width.
+        around = propagate(
+            graph, lambda _, x_j, e: edges(e, add=x_j).relu(), x.detach()[:, :0], edge_x, source=x
+        )
+        return self.mlp((1 + self.eps) * receivers(graph, x) + around)
+
+
+class GINStack(nn.Module):
+    """`GIN` layers and their read-out: a vector for each graph of a batch.
+
+        h[0] = x,  h[k] = dropout(relu(norm(GIN(h[k - 1]))))
+        out = the sums over each graph's nodes of h[0], h[1], ..., h[depth], side by side
+
+    Args:
+        norm: "none", "layer" or "batch".
+        readout: "sum", "mean", "max" or "min".
+
+    Attributes:
+        out_features: in_features + depth * hidden.
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        hidden: int,
+        depth: int = 5,
+        *,
+        edge_features: int = 0,
+        dropout: float = 0.0,
+        norm: str = "batch",
+        readout: str = "sum",
+    ) -> None:
+        super().__init__()
+        require_count("depth", depth)
+        require_share("dropout", dropout)
+        require_choice("norm", norm, NORMS)
+        require_choice("readout", readout, REDUCTIONS)
+        widths = [in_features, *[hidden] * depth]
+        self.layers = nn.ModuleList(
+            GIN(a, b, edge_features=edge_features) for a, b in pairwise(widths)
+        )
+        self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in range(depth))
+        self.dropout, self.readout, self.out_features = dropout, readout, sum(widths)
+
+    def states(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Iterator[Tensor]:
+        """h[0] to h[depth]."""
+        yield (h := dense(x))
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            yield (
+                h := activate(norm(layer(graph, h, edge_x)), "relu", self.dropout, self.training)
+            )
+
+    def forward(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Tensor:
+        return torch.cat([pool(graph, h, self.readout) for h in self.states(graph, x, edge_x)], 1)
