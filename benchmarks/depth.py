@@ -20,7 +20,7 @@ def measure(graph, table, **settings):
     """Test accuracy, and the energy of the last hidden state."""
     import edgewise as ew
 
-    model = ew.NodeClassifier(**settings).fit(graph, table, "label")
+    model = ew.NodeClassifier(threads=1, **settings).fit(graph, table, "label")
     x = ew.ops.SparseFeatures(model._features.known)
     states = [
         h for h in model.network_.states(model.graph_, x) if h.shape[1] == model._recipe.hidden

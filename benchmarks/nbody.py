@@ -107,6 +107,7 @@ def train(make, sets):
 
 
 def main():
+    torch.set_num_threads(1)
     sets = {part: simulate(runs, seed) for seed, (part, runs) in enumerate(RUNS.items())}
     _, c, v, truth = sets["test"]
     header("Model", "Validation MSE", "Test MSE", "Seconds")

@@ -59,8 +59,9 @@ def test_training_raises_the_exact_softmax_likelihood():
     walks = ew.random_walks(graph, length=20, seed=9)
 
     def likelihood(count):
-        state = ew.DeepWalk(16, walks=count, length=20, window=2, seed=0).fit(graph)._state
-        scores = log_softmax((2 * state["vectors"] - state["contexts"]) @ state["contexts"].T, 1)
+        model = ew.DeepWalk(16, walks=count, length=20, window=2, seed=0).fit(graph)
+        vectors, contexts = model._skip_gram_vectors(36)
+        scores = log_softmax(vectors @ contexts.T, 1)
         return np.mean([scores[walks[:, :-gap], walks[:, gap:]].mean() for gap in (1, 2)])
 
     little, some, much = map(likelihood, (1, 10, 100))

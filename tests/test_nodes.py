@@ -228,7 +228,7 @@ def test_the_task_follows_the_target(cells, task):
         (lambda: fit(LABELLED.with_columns(id="z" + pl.col("id"))), "share no ids"),
         (lambda: fit(pl.concat([LABELLED, LABELLED.with_columns(x=0.0)])), "another x"),
         (lambda: fit(kind=ew.NodeRegressor), "row 1: label is 'red'"),
-        (lambda: fit(model="gnn"), "Did you mean 'gcn'"),
+        (lambda: fit(model="gcm"), "Did you mean 'gcn'"),
         (lambda: fit(heads=2), "--model gat"),
         (lambda: fit(device="nowhere"), "device 'nowhere'"),
         (lambda: ew.NodeClassifier().predict(), "not fitted"),

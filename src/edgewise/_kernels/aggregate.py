@@ -30,7 +30,7 @@ from edgewise._kernels.simd import (
 @inlined
 def upcoming(indices: ndarray, entry: int) -> int:
     """The neighbour whose row should be on its way while `entry` is worked on."""
-    return indices[min(entry + PREFETCH_AHEAD, indices.size - 1)]
+    return indices[np.uint64(min(entry + PREFETCH_AHEAD, indices.size - 1))]
 
 
 @kernel
@@ -71,8 +71,9 @@ def weighted_sum(
                     mate = load(partner, row * stride + at, part)
                 for entry in range(indptr[row], indptr[row + 1]):
                     prefetch(x, upcoming(indices, entry) * stride + at, part)
-                    arc = order[entry] if order.size else entry
-                    value = load(x, indices[entry] * stride + at, part)
+                    # An unsigned index spares the test for a negative one.
+                    arc = order[np.uint64(entry)] if order.size else entry
+                    value = load(x, indices[np.uint64(entry)] * stride + at, part)
                     if weight.size:
                         scale = load_per_head(weight, arc * heads + head, part, grouping)
                         summed = fma(scale, value, summed)

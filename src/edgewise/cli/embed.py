@@ -48,12 +48,12 @@ def _prepare(options: dict[str, Any]) -> tuple[Any, Any]:
     return model, graph
 
 
-def _draw(model: Any, groups: Any, path: Path | None) -> None:
+def _draw(ids: Any, vectors: Any, groups: Any, path: Path | None) -> None:
     if path is not None:
         from edgewise.embed.search import unit_rows
         from edgewise.report.plots import plot_vectors
 
-        plot_vectors(model.ids_, unit_rows(model.vectors_), groups, path)
+        plot_vectors(ids, unit_rows(vectors), groups, path)
 
 
 def embed(
@@ -115,15 +115,17 @@ def embed(
     model.fit(edges)
     if save is not None:
         model.save(save)
+    ids, vectors = model.ids_, model.vectors_
+    del model, edges  # Writing copies the vectors, which then fit where these were.
     if output or not (save or labels or plot or json):
-        write_vectors(model.ids_, model.vectors_, output)
-    inform(f"Embedded {counted(edges.num_nodes, 'node')} in {model.dimensions} dimensions.")
-    facts = {"nodes": edges.num_nodes, "dimensions": model.dimensions}
+        write_vectors(ids, vectors, output)
+    inform(f"Embedded {counted(len(ids), 'node')} in {vectors.shape[1]} dimensions.")
+    facts = {"nodes": len(ids), "dimensions": vectors.shape[1]}
     if known is not None:
-        print_scores(facts | known.score(model.vectors_, seed or 0), json)
+        print_scores(facts | known.score(vectors, seed or 0), json)
     elif json:
         print_json(facts)
-    _draw(model, known and known.first_names(edges.num_nodes), plot)
+    _draw(ids, vectors, known and known.first_names(len(ids)), plot)
 
 
 def cluster(
@@ -171,7 +173,7 @@ def cluster(
     inform(f"Found {counted(count, 'cluster')}, with modularity {quality:.3f}.")
     if json:
         print_json({"nodes": edges.num_nodes, "clusters": count, "modularity": quality})
-    _draw(model, labels, plot)
+    _draw(model.ids_, model.vectors_, labels, plot)
 
 
 def similar(

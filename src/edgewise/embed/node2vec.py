@@ -9,9 +9,11 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
+from threadpoolctl import threadpool_limits
 
 from edgewise._feedback import require_count, require_positive
 from edgewise._kernels.threads import thread_count
+from edgewise.embed.axes import pieces, principal_axes
 from edgewise.embed.base import Embedding, report_zero_rows
 from edgewise.embed.skipgram import Corpus, Trainer, padded
 from edgewise.embed.walks import Walker, seed_or_random
@@ -82,19 +84,27 @@ class DeepWalk(Embedding):
         vectors *= 2 / self.dimensions
         vectors[isolated] = vectors[:, self.dimensions :] = 0
         Trainer(corpus, vectors, contexts, visits, self._shards()).run("Embedding", deadline)
-        # The mean of a node's two vectors predicts labels better than either does.
-        vectors += contexts
-        vectors /= 2
-        return {"vectors": vectors, "contexts": contexts, "visits": visits, "seed": np.array(seed)}
+        # Skip-gram gives a node two vectors. Their sum shows whom it meets, and their difference
+        # what part it plays, so it is given the principal components of both.
+        both = (vectors[:, : self.dimensions], contexts[:, : self.dimensions])
+        with threadpool_limits(1):
+            axes = principal_axes(*both)[1] / np.float32(2**0.5)
+        _turn(both, axes)
+        state = {"vectors": vectors, "remainders": contexts, "axes": axes}
+        return state | {"visits": visits, "seed": np.array(seed)}
+
+    def _skip_gram_vectors(self, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The input and context vectors, with zeros up to `rows`."""
+        vectors, contexts = (padded(rows, self.dimensions) for _ in range(2))
+        known, state = self.graph_.num_nodes, self._state
+        vectors[:known], contexts[:known] = state["vectors"], state["remainders"]
+        _turn((vectors[:, : self.dimensions], contexts[:, : self.dimensions]), 2 * state["axes"].T)
+        return vectors, contexts
 
     def _fold_in(self, graph: Graph) -> np.ndarray:
         """A new node starts at its neighbours' mean, and learns against the frozen rows."""
         known, state = self.graph_.num_nodes, self._state
-        vectors, contexts = (padded(graph.num_nodes, self.dimensions) for _ in range(2))
-        vectors[:known], contexts[:known] = (
-            2 * state["vectors"] - state["contexts"],
-            state["contexts"],
-        )
+        vectors, contexts = self._skip_gram_vectors(graph.num_nodes)
         reached = _spread_outward(graph, state["visits"] > 0, known, (vectors, contexts))
         report_zero_rows(graph.ids[known:][~reached[known:]], "with no path to a known one")
         if len(starts := known + np.flatnonzero(reached[known:])):
@@ -106,7 +116,16 @@ class DeepWalk(Embedding):
             visits = np.append(state["visits"], reached[known:])
             for learned, fixed in ((vectors, contexts), (contexts, vectors)):
                 Trainer(corpus, learned, fixed, visits, _SEEDED_SHARDS, known).run("Folding in")
-        return (vectors[known:] + contexts[known:])[:, : self.dimensions] / 2
+        new = (vectors[known:, : self.dimensions], contexts[known:, : self.dimensions])
+        _turn(new, state["axes"])
+        return new[0]
+
+
+def _turn(halves: tuple[np.ndarray, np.ndarray], axes: np.ndarray) -> None:
+    """Multiplies the halves, side by side, in place. On one thread, BLAS always rounds alike."""
+    with threadpool_limits(1):
+        for rows, piece in pieces(*halves):
+            halves[0][rows], halves[1][rows] = np.hsplit(piece @ axes, 2)
 
 
 def _spread_outward(

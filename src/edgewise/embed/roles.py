@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from edgewise._kernels.communities import count_triangles
+from edgewise.embed.axes import principal_axes
 from edgewise.embed.base import Embedding
 from edgewise.graph import Graph, derive
 from edgewise.graph.normalize import reciprocal
@@ -78,13 +79,9 @@ class Roles(Embedding):
         weights = derive.weights_or_ones(graph)
         unit = np.median(weights[weights > 0])
         described = _describe(graph, graph.directed, unit)
-        mean = described.mean(axis=0, dtype=np.float64)
-        pieces = np.array_split(described, 1 + len(described) // 10_000)
-        scatter = sum((piece - mean).T @ (piece - mean) for piece in pieces)
-        axes = np.linalg.eigh(scatter)[1][:, ::-1][:, : self.dimensions]
-        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
-        axes = np.pad(axes, ((0, 0), (0, self.dimensions - axes.shape[1])))
-        state = {"mean": mean.astype("f"), "axes": axes.astype("f"), "unit": np.array(unit)}
+        mean, axes = principal_axes(described)
+        axes = np.pad(axes, ((0, 0), (0, self.dimensions)))[:, : self.dimensions]
+        state = {"mean": mean, "axes": axes, "unit": np.array(unit)}
         return state | {"vectors": _project(graph, described, state)}
 
     def _fold_in(self, graph: Graph) -> np.ndarray:
