@@ -25,12 +25,12 @@ def gin_pairs(graphs):
     import edgewise as ew
 
     torch.manual_seed(0)
-    model = ew.nn.GINStack(1, 32, GIN_DEPTH).double()
+    model = ew.nn.GINStack(1, 32, GIN_DEPTH, norm="none").double()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     with torch.no_grad():
         rows = model(graphs.graph, torch.ones(graphs.graph.num_nodes, 1).double())
-    return KDTree(rows.numpy()).query_pairs(1e-7, p=np.inf)
+    return KDTree((rows / rows.amax(0).clamp_min(1)).numpy()).query_pairs(1e-12, p=np.inf)
 
 
 def hard_sets():
