@@ -3,7 +3,17 @@
 import sys
 from importlib import import_module
 
-NAMES = ["startup", "accuracy", "layers", "small_graph", "embeddings", "wl", "depth", "nbody"]
+NAMES = [
+    "startup",
+    "accuracy",
+    "layers",
+    "small_graph",
+    "embeddings",
+    "wl",
+    "depth",
+    "nbody",
+    "spectral",
+]
 
 if len(sys.argv) > 1 and sys.argv[1] not in NAMES:
     sys.exit(f"Choose one of: {', '.join(NAMES)}")

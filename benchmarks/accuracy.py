@@ -9,7 +9,7 @@ from benchmarks.common import dataset, header, node_table, row, timed
 SEEDS = range(5)
 # Data set, target, score, models.
 JOBS = [
-    ("cora", "label", "accuracy", ["gcn", "gat"]),
+    ("cora", "label", "accuracy", ["gcn", "gat", "cheb"]),
     ("citeseer", "label", "accuracy", ["gcn", "gat"]),
     ("us_counties", "gop_margin_2016", "r2", ["gcn"]),
 ]

@@ -6,14 +6,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgewise import nn, ops, smoothing, testing, wl
+    from edgewise import nn, ops, smoothing, spectral, testing, wl
     from edgewise._feedback import EdgewiseError
     from edgewise.embed.clusters import cluster
     from edgewise.embed.node2vec import DeepWalk, Node2Vec
     from edgewise.embed.roles import Roles
+    from edgewise.embed.spectral import SpectralEmbedding
     from edgewise.embed.walks import random_walks
+    from edgewise.features.encodings import laplacian_encoding, random_walk_encoding
     from edgewise.graph import Graph, GraphCollection
-    from edgewise.graph.build import complete_graph, knn_graph, radius_graph
+    from edgewise.graph.build import complete_graph, grid_graph, knn_graph, radius_graph
     from edgewise.io import read_graph, read_graphs, read_table
     from edgewise.tasks.load import load
     from edgewise.tasks.nodes import NodeClassifier, NodeRegressor
@@ -29,18 +31,23 @@ __all__ = [
     "NodeClassifier",
     "NodeRegressor",
     "Roles",
+    "SpectralEmbedding",
     "cluster",
     "complete_graph",
+    "grid_graph",
     "knn_graph",
+    "laplacian_encoding",
     "load",
     "nn",
     "ops",
     "radius_graph",
+    "random_walk_encoding",
     "random_walks",
     "read_graph",
     "read_graphs",
     "read_table",
     "smoothing",
+    "spectral",
     "testing",
     "wl",
 ]
@@ -55,11 +62,15 @@ _HOMES = {
     "NodeClassifier": "tasks.nodes",
     "NodeRegressor": "tasks.nodes",
     "Roles": "embed.roles",
+    "SpectralEmbedding": "embed.spectral",
     "cluster": "embed.clusters",
     "complete_graph": "graph.build",
+    "grid_graph": "graph.build",
     "knn_graph": "graph.build",
+    "laplacian_encoding": "features.encodings",
     "load": "tasks.load",
     "radius_graph": "graph.build",
+    "random_walk_encoding": "features.encodings",
     "random_walks": "embed.walks",
     "read_graph": "io",
     "read_graphs": "io",

@@ -1,7 +1,7 @@
 """The vector operations that kernels are written in.
 
 A kernel takes a `tile` from `tile_for(width)` and walks a row `lanes(tile)` floats at a time.
-Arrays are C-contiguous float32, addressed by flat offset.
+Arrays are C-contiguous floats, addressed by flat offset.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ Tile = tuple[int, ...]
 PREFETCH_AHEAD = 20
 
 _LANES_PER_ENTRY = 4
-_FLOATS_PER_CACHE_LINE = 16
+_CACHE_LINE_BITS = 512
 
 
 @cache
@@ -93,7 +93,7 @@ def _used_lanes(builder: Any, count: Any, width: int) -> Any:
 
 
 def _is_float_array(kind: Any) -> bool:
-    return isinstance(kind, types.Array) and kind.dtype == types.float32 and kind.layout == "C"
+    return isinstance(kind, types.Array) and kind.dtype in types.real_domain and kind.layout == "C"
 
 
 @intrinsic
@@ -101,17 +101,21 @@ def load(typing: Any, array: Any, offset: Any, part: Any) -> Any:
     """The floats at `offset`, with zero in the unused lanes."""
     if not _is_float_array(array):
         return None
+    kind = Vector(part.lanes, array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(FLOAT, part.lanes)
+        vector = ir.VectorType(kind.element, part.lanes)
         pointer = builder.bitcast(address(context, builder, array, *args), vector.as_pointer())
         if part.full:
             return builder.load(pointer, align=4)
-        mask, zero = _used_lanes(builder, args[2], part.lanes), constant(FLOAT, 0, part.lanes)
-        name = f"llvm.masked.load.v{part.lanes}f32.p0"
+        mask, zero = (
+            _used_lanes(builder, args[2], part.lanes),
+            constant(kind.element, 0, part.lanes),
+        )
+        name = f"llvm.masked.load.{kind.suffix}.p0"
         return call_llvm(builder, name, vector, pointer, INT32(4), mask, zero)
 
-    return Vector(part.lanes)(array, types.int64, part), emit
+    return kind(array, types.int64, part), emit
 
 
 @intrinsic
@@ -121,12 +125,12 @@ def scalar(typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(address(context, builder, array, args[0], args[1], INT64(1)))
 
-    return (types.float32(array, types.int64), emit) if _is_float_array(array) else None
+    return (array.dtype(array, types.int64), emit) if _is_float_array(array) else None
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, part: Any, value: Any) -> Any:
-    if not _is_float_array(array):
+    if not _is_float_array(array) or value.dtype != array.dtype:
         return None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -136,7 +140,7 @@ def store(typing: Any, array: Any, offset: Any, part: Any, value: Any) -> Any:
             builder.store(args[3], pointer, align=4)
         else:
             mask = _used_lanes(builder, args[2], part.lanes)
-            name = f"llvm.masked.store.v{part.lanes}f32.p0"
+            name = f"llvm.masked.store.{value.suffix}.p0"
             call_llvm(builder, name, ir.VoidType(), args[3], pointer, INT32(4), mask)
 
     return types.void(array, types.int64, part, value), emit
@@ -148,7 +152,7 @@ def prefetch(typing: Any, array: Any, offset: Any, part: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(array)(context, builder, args[0]).data
-        for line in range(0, part.lanes, _FLOATS_PER_CACHE_LINE):
+        for line in range(0, part.lanes, _CACHE_LINE_BITS // array.dtype.bitwidth):
             pointer = builder.gep(data, [builder.add(args[1], INT64(line))])
             pointer = builder.bitcast(pointer, cgutils.voidptr_t)
             # The L2 cache can wait on several times as many lines at once as the L1 can.

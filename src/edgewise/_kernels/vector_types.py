@@ -18,11 +18,20 @@ FLOAT, INT32, INT64, BIT = ir.FloatType(), ir.IntType(32), ir.IntType(64), ir.In
 
 
 class Vector(types.Type):
-    """`lanes` float32 values."""
+    """`lanes` floats. Loads, stores and arithmetic take float64 too; the rest is for float32."""
 
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        super().__init__(f"Vector{lanes}")
+    def __init__(self, lanes: int, dtype: Any = types.float32) -> None:
+        self.lanes, self.dtype = lanes, dtype
+        super().__init__(f"Vector{lanes}x{dtype}")
+
+    @property
+    def element(self) -> Any:
+        return FLOAT if self.dtype == types.float32 else ir.DoubleType()
+
+    @property
+    def suffix(self) -> str:
+        """What names this type in LLVM's intrinsics."""
+        return f"v{self.lanes}f{self.dtype.bitwidth}"
 
 
 class Mask(types.Type):
@@ -48,7 +57,7 @@ def _represent(kind: type, llvm_type: Any) -> None:
     register_model(kind)(type("Model", (models.PrimitiveModel,), {"__init__": __init__}))
 
 
-_represent(Vector, lambda vector: ir.VectorType(FLOAT, vector.lanes))
+_represent(Vector, lambda vector: ir.VectorType(vector.element, vector.lanes))
 _represent(Mask, lambda mask: ir.VectorType(BIT, mask.lanes))
 _represent(Span, lambda span: INT64)
 
@@ -69,10 +78,11 @@ def broadcast(builder: Any, scalar: Any, lanes: int) -> Any:
 
 def as_vectors(context: Any, builder: Any, kinds: Any, values: Any, lanes: int) -> list[Any]:
     """The values as vectors, with each scalar repeated across the lanes."""
+    dtype = next((kind.dtype for kind in kinds if isinstance(kind, Vector)), types.float32)
     return [
         value
         if isinstance(kind, Vector)
-        else broadcast(builder, context.cast(builder, value, kind, types.float32), lanes)
+        else broadcast(builder, context.cast(builder, value, kind, dtype), lanes)
         for kind, value in zip(kinds, values, strict=True)
     ]
 
@@ -83,7 +93,8 @@ def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return call_llvm(builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, c)
+    bits = 32 if a.type.element == FLOAT else 64
+    return call_llvm(builder, f"llvm.fmuladd.v{a.type.count}f{bits}", a.type, a, b, c)
 
 
 def _define_operator(operation: Any, result: type, emit: Any) -> None:
@@ -91,7 +102,9 @@ def _define_operator(operation: Any, result: type, emit: Any) -> None:
     def infer(context: Any) -> Any:
         def typer(a: Any, b: Any) -> Any:
             vectors = [kind for kind in (a, b) if isinstance(kind, Vector)]
-            return result(vectors[0].lanes) if vectors else None
+            if not vectors:
+                return None
+            return vectors[0] if result is Vector else result(vectors[0].lanes)
 
         return typer
 

@@ -12,7 +12,7 @@ import typer
 
 import edgewise
 from edgewise._feedback import EdgewiseError, logger
-from edgewise.cli import compare, demo, embed, info, predict, train
+from edgewise.cli import compare, demo, embed, info, predict, spectral, train
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -28,6 +28,7 @@ train_app.command()(train.nodes)
 app.add_typer(train_app, name="train")
 _COMMANDS: list[Any] = [demo.demo, info.info, predict.predict, predict.evaluate]
 _COMMANDS += [embed.embed, embed.similar, embed.cluster, compare.compare]
+_COMMANDS += [spectral.spectrum, spectral.filter]
 for _command in _COMMANDS:
     app.command()(_command)
 

@@ -7,24 +7,26 @@ from typer import Argument
 
 from edgewise._feedback import EdgewiseError, counted, inform, require_choice, require_count
 from edgewise.cli import options as o
-from edgewise.cli.inputs import graph_from, table_from
+from edgewise.cli.inputs import graph_in_order, table_from
 from edgewise.cli.show import print_json, print_scores
 
-_METHODS = {"node2vec": "Node2Vec", "deepwalk": "DeepWalk", "roles": "Roles"}
+_METHODS = {
+    "node2vec": "Node2Vec",
+    "deepwalk": "DeepWalk",
+    "spectral": "SpectralEmbedding",
+    "roles": "Roles",
+}
 _SETTINGS = ("dimensions", "p", "q", "walks", "length", "window", "time_limit", "threads")
 
 Method = Annotated[str, o.option("[node2vec]", metavar="|".join(_METHODS))]
 Dimensions = Annotated[
-    int | None, o.option("Numbers in a vector [128; 32 for roles].", metavar="N")
+    int | None, o.option("Numbers in a vector [128; spectral 64; roles 32].", metavar="N")
 ]
 P = Annotated[float | None, o.option("Below 1, walks tend to go back [1].", "--p", metavar="P")]
 Q = Annotated[float | None, o.option("Below 1, walks tend to move away [1].", "--q", metavar="Q")]
 Walks = Annotated[int | None, o.option("Walks from each node [10].", metavar="N")]
 Length = Annotated[int | None, o.option("Nodes in a walk [80].", metavar="N")]
 Window = Annotated[int | None, o.option("How far a context reaches [10].", metavar="N")]
-Nodes = Annotated[
-    Path | None, o.option("Lists nodes in order, those without edges too.", metavar="TABLE")
-]
 Plot = Annotated[Path | None, o.option("Draw the vectors: PNG, SVG or PDF.", metavar="FILE")]
 
 
@@ -33,7 +35,6 @@ def _prepare(options: dict[str, Any]) -> tuple[Any, Any]:
     import edgewise
     from edgewise.embed.walks import check_biases
     from edgewise.io.write import PLOT_FORMATS, check_output
-    from edgewise.tasks.node_data import gather
 
     require_choice("--method", options["method"], _METHODS)
     check_output(options["plot"], [], PLOT_FORMATS)
@@ -42,10 +43,7 @@ def _prepare(options: dict[str, Any]) -> tuple[Any, Any]:
     if unused := [name for name in settings if name not in model.get_params()]:
         raise EdgewiseError(f"{o.flag(unused[0])} has no meaning for --method {options['method']}.")
     model.set_params(**o.given(options, *model.get_params()))
-    graph = graph_from(options["graph"], options)
-    if (table := table_from(options["nodes"], options, [])) is not None:
-        graph = gather(graph, table, options["id_column"], [], None).graph
-    return model, graph
+    return model, graph_in_order(options)
 
 
 def _draw(ids: Any, vectors: Any, groups: Any, path: Path | None) -> None:
@@ -77,7 +75,7 @@ def embed(
     ] = None,
     target: Annotated[str | None, o.option("The labels' column [label].", metavar="COL")] = None,
     plot: Plot = None,
-    nodes: Nodes = None,
+    nodes: o.NodeOrder = None,
     id_column: o.IdColumn = None,
     directed: o.Directed = False,
     edge_columns: o.EdgeColumns = None,
@@ -140,7 +138,7 @@ def cluster(
     length: Length = None,
     window: Window = None,
     plot: Plot = None,
-    nodes: Nodes = None,
+    nodes: o.NodeOrder = None,
     id_column: o.IdColumn = None,
     directed: o.Directed = False,
     edge_columns: o.EdgeColumns = None,

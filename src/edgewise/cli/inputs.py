@@ -53,3 +53,13 @@ def table_from(
     names = [*layout.ID_NAMES, *expected, *given(options, "id_column").values()]
     settings = given(options, *_TEXT_OPTIONS)
     return open_table(path, names, names_outrank_flag=True, **settings)
+
+
+def graph_in_order(options: dict[str, Any]) -> Graph:
+    """The command's graph, with the nodes of --nodes first if that is given."""
+    from edgewise.tasks.node_data import gather
+
+    graph = graph_from(options["graph"], options)
+    if (table := table_from(options["nodes"], options, [])) is None:
+        return graph
+    return gather(graph, table, options["id_column"], [], None).graph

@@ -38,6 +38,9 @@ Encoding = Annotated[str | None, option("Of the text files [utf-8].", metavar="N
 Decimal = Annotated[str | None, option("The decimal mark, where in doubt.", metavar=".|,")]
 DateOrder = Annotated[str | None, option("Day or month first, where in doubt.", metavar="dmy|mdy")]
 
+NodeOrder = Annotated[
+    Path | None, option("Lists nodes in order, those without edges too.", metavar="TABLE")
+]
 IdColumn = Annotated[str | None, option("The node table's ids [id].", metavar="COL")]
 SparseFeatures = Annotated[Path | None, option("Rows of id,feature,value.", metavar="FILE")]
 

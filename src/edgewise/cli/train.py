@@ -9,7 +9,8 @@ from edgewise.cli.inputs import graph_from, table_from
 from edgewise.cli.show import print_scores
 
 _MODELS = (
-    "gcn, sage, sage-max, sage-lstm, gat, gatv2, gin, mpnn, appnp, gcnii, jk, egnn or mlp [gcn]."
+    "gcn, sage, sage-max, sage-lstm, gat, gatv2, gin, mpnn, appnp, gcnii, jk, egnn, cheb, poly, "
+    "spectral or mlp [gcn]."
 )
 
 
@@ -36,6 +37,10 @@ def nodes(
     positions: Annotated[
         list[str] | None, o.option("A coordinate, for egnn. Repeat it for each.", metavar="COL")
     ] = None,
+    graph_features: Annotated[
+        list[str] | None,
+        o.option("Add a positional encoding. May repeat.", metavar="laplacian|random-walk"),
+    ] = None,
     id_column: o.IdColumn = None,
     split_column: Annotated[
         str | None, o.option("Holds train, val and test [split].", metavar="COL")
@@ -50,6 +55,8 @@ def nodes(
     hidden: Annotated[int | None, o.option("The layers' width [64].", metavar="N")] = None,
     depth: Annotated[int | None, o.option("The number of layers [by model].", metavar="N")] = None,
     heads: Annotated[int | None, o.option("Attention heads [4].", metavar="N")] = None,
+    degree: Annotated[int | None, o.option("Of a filter [cheb 2; poly 10].", metavar="N")] = None,
+    eigenvectors: Annotated[int | None, o.option("For spectral [128].", metavar="M")] = None,
     dropout: Annotated[float | None, o.option("[chosen]", metavar="SHARE")] = None,
     residual: Annotated[bool | None, o.option("[chosen]", "--residual/--no-residual")] = None,
     norm: Annotated[str | None, o.option("[chosen]", metavar="none|layer|batch")] = None,
@@ -97,7 +104,9 @@ def nodes(
         )
     estimator = NodeClassifier() if classes else NodeRegressor()
     estimator.set_params(**o.given(options, *estimator.get_params()))
-    columns = o.given(options, "features", "ignore", "positions", "id_column", "split_column")
+    columns = o.given(
+        options, "features", "ignore", "positions", "graph_features", "id_column", "split_column"
+    )
     estimator.fit(edges, table, targets, sparse_features=triples, **columns).save(output)
     print_scores(estimator.metrics_, json)
     inform(f"Saved the run. Every node's prediction is in {output / 'predictions.csv'}.")

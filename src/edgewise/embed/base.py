@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 from sklearn.base import BaseEstimator
 
 from edgewise._feedback import EdgewiseError, counted, examples, notice, require_count
@@ -16,6 +18,7 @@ from edgewise._kernels.threads import limit_threads
 from edgewise.embed.search import most_similar
 from edgewise.graph import Graph, derive
 from edgewise.graph.ids import positions
+from edgewise.graph.normalize import reciprocal
 from edgewise.io.edges import as_graph
 from edgewise.io.vectors import vector_table
 from edgewise.runs import Run, write_run
@@ -28,6 +31,27 @@ MOST_DIMENSIONS = 2048
 def report_zero_rows(ids: np.ndarray, problem: str) -> None:
     if len(ids):
         notice(f"Gave a vector of zeros to {counted(len(ids), 'node')} {problem}: {examples(ids)}.")
+
+
+def spread_outward(
+    graph: Graph, trained: np.ndarray, known: int, arrays: tuple[np.ndarray, ...]
+) -> np.ndarray:
+    """Sets each new row to the mean of those neighbours that lie nearer the trained nodes."""
+    links = derive.symmetric_matrix(graph)
+    hops = dijkstra(links, indices=np.flatnonzero(trained), unweighted=True, min_only=True)
+    links = links.tocoo()
+    inward = (links.row >= known) & (hops[links.col] < hops[links.row])
+    links = sparse.csr_array(
+        (links.data[inward], (links.row[inward], links.col[inward])), links.shape
+    )
+    mean = (sparse.diags_array(reciprocal(links.sum(axis=1))) @ links).astype(np.float32)
+    new = known + np.flatnonzero(np.isfinite(hops[known:]))
+    new = new[np.argsort(hops[new], kind="stable")]
+    for ring in np.split(new, np.flatnonzero(np.diff(hops[new])) + 1):
+        for array in arrays:
+            array[ring] = mean[ring] @ array
+    report_zero_rows(graph.ids[known:][np.isinf(hops[known:])], "with no path to a known one")
+    return np.isfinite(hops)
 
 
 @dataclass(eq=False, repr=False)
@@ -43,13 +67,16 @@ class Embedding(BaseEstimator):
         """Vectors for the later nodes of a graph whose first nodes are those of `graph_`."""
         raise NotImplementedError
 
+    def _check_dimensions(self) -> None:
+        require_count("dimensions", self.dimensions, most=MOST_DIMENSIONS)
+
     def _require_fitted(self) -> None:
         if not hasattr(self, "_state"):
             raise EdgewiseError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def fit(self, graph: Any) -> Self:
         """`graph` is a `Graph`, or anything that `read_graph` takes."""
-        require_count("dimensions", self.dimensions, most=MOST_DIMENSIONS)
+        self._check_dimensions()
         graph = as_graph(graph)
         if derive.is_isolated(graph).all():
             raise EdgewiseError(

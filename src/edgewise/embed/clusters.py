@@ -21,6 +21,7 @@ from edgewise._kernels.communities import move_nodes
 from edgewise.embed.base import Embedding
 from edgewise.embed.roles import Roles
 from edgewise.embed.search import unit_rows
+from edgewise.embed.spectral import SpectralEmbedding
 from edgewise.graph import Graph
 from edgewise.graph.ids import ids_as_column
 
@@ -94,17 +95,23 @@ def _best(counts: list[int], attempt: Callable[[int], tuple[float, np.ndarray]])
     return labels
 
 
-def _communities(graph: Graph, points: np.ndarray, count: int | None, seed: int) -> np.ndarray:
-    links = _shares(graph)
+def _communities(model: Embedding, count: int | None, seed: int) -> np.ndarray:
+    links, every = _shares(model.graph_), unit_rows(model.vectors_)
+
+    def k_means(count: int, starts: int) -> np.ndarray:
+        # K communities lie in the first K eigenvectors, and the later ones blur them.
+        spectral = isinstance(model, SpectralEmbedding)
+        return _k_means(unit_rows(every[:, :count]) if spectral else every, count, seed, starts)
+
     if count is not None:
-        return _refined(links, _k_means(points, count, seed, starts=4))
+        return _refined(links, k_means(count, starts=4))
 
     def attempt(count: int) -> tuple[float, np.ndarray]:
-        labels = _refined(links, _connected(links, _k_means(points, count, seed, starts=1)))
+        labels = _refined(links, _connected(links, k_means(count, starts=1)))
         labels = _connected(links, labels)
         return _modularity(links, labels), labels
 
-    most = min(len(points), _MOST_COMMUNITIES_TRIED)
+    most = min(len(every), _MOST_COMMUNITIES_TRIED)
     return _best(sorted({min(round(1.4**step), most) for step in range(20)}), attempt)
 
 
@@ -127,8 +134,8 @@ def _roles(points: np.ndarray, count: int | None, seed: int) -> np.ndarray:
 def cluster(model: Embedding, clusters: int | None = None, *, seed: int = 0) -> pl.DataFrame:
     """`id,cluster` for the nodes of a fitted embedding. Clusters are numbered from the largest.
 
-    Walk vectors give communities, whose number is chosen by modularity unless `clusters` is given.
-    `Roles` give roles, whose number is chosen by the silhouette.
+    Walk and spectral vectors give communities, whose number is chosen by modularity unless
+    `clusters` is given. `Roles` give roles, whose number is chosen by the silhouette.
     """
     model._require_fitted()
     if clusters is not None:
@@ -136,7 +143,7 @@ def cluster(model: Embedding, clusters: int | None = None, *, seed: int = 0) -> 
     if isinstance(model, Roles):
         labels = _roles(model.vectors_, clusters, seed)
     else:
-        labels = _communities(model.graph_, unit_rows(model.vectors_), clusters, seed)
+        labels = _communities(model, clusters, seed)
     _, firsts, labels, sizes = np.unique(labels, True, True, True)
     if clusters is not None and len(sizes) < clusters:
         notice(f"The vectors fall into only {counted(len(sizes), 'distinct group')}.")

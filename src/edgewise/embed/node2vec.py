@@ -7,18 +7,15 @@ import time
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 from threadpoolctl import threadpool_limits
 
 from edgewise._feedback import require_count, require_positive
 from edgewise._kernels.threads import thread_count
 from edgewise.embed.axes import pieces, principal_axes
-from edgewise.embed.base import Embedding, report_zero_rows
+from edgewise.embed.base import Embedding, spread_outward
 from edgewise.embed.skipgram import Corpus, Trainer, padded
 from edgewise.embed.walks import Walker, seed_or_random
 from edgewise.graph import Graph, derive
-from edgewise.graph.normalize import reciprocal
 from edgewise.runs.folder import Arrays
 
 # With a seed the shards are fixed, and this many threads at most can be kept busy.
@@ -105,8 +102,7 @@ class DeepWalk(Embedding):
         """A new node starts at its neighbours' mean, and learns against the frozen rows."""
         known, state = self.graph_.num_nodes, self._state
         vectors, contexts = self._skip_gram_vectors(graph.num_nodes)
-        reached = _spread_outward(graph, state["visits"] > 0, known, (vectors, contexts))
-        report_zero_rows(graph.ids[known:][~reached[known:]], "with no path to a known one")
+        reached = spread_outward(graph, state["visits"] > 0, known, (vectors, contexts))
         if len(starts := known + np.flatnonzero(reached[known:])):
             walks = min(self.walks * self.length // 2, _MOST_FOLDING_WALKS)
             length = min(self.length, self.window + 1)
@@ -126,26 +122,6 @@ def _turn(halves: tuple[np.ndarray, np.ndarray], axes: np.ndarray) -> None:
     with threadpool_limits(1):
         for rows, piece in pieces(*halves):
             halves[0][rows], halves[1][rows] = np.hsplit(piece @ axes, 2)
-
-
-def _spread_outward(
-    graph: Graph, trained: np.ndarray, known: int, arrays: tuple[np.ndarray, ...]
-) -> np.ndarray:
-    """Sets each new row to the mean of those neighbours that lie nearer the trained nodes."""
-    links = derive.symmetric_matrix(graph)
-    hops = dijkstra(links, indices=np.flatnonzero(trained), unweighted=True, min_only=True)
-    links = links.tocoo()
-    inward = (links.row >= known) & (hops[links.col] < hops[links.row])
-    links = sparse.csr_array(
-        (links.data[inward], (links.row[inward], links.col[inward])), links.shape
-    )
-    mean = (sparse.diags_array(reciprocal(links.sum(axis=1))) @ links).astype(np.float32)
-    new = known + np.flatnonzero(np.isfinite(hops[known:]))
-    new = new[np.argsort(hops[new], kind="stable")]
-    for ring in np.split(new, np.flatnonzero(np.diff(hops[new])) + 1):
-        for array in arrays:
-            array[ring] = mean[ring] @ array
-    return np.isfinite(hops)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgewise._feedback import notice, progress
+from edgewise._kernels.memory import aligned
 from edgewise._kernels.pairs import alias_table, bucket_pairs
 from edgewise._kernels.simd import register_lanes, tile_for
 from edgewise._kernels.skipgram import scratch, train_pairs
@@ -38,10 +39,7 @@ _COUNTED_STEPS = 1_000_000
 
 def padded(rows: int, width: int) -> np.ndarray:
     """Zeros, with each row starting on a cache line and filling whole tiles."""
-    width = math.ceil(width / _PADDING) * _PADDING
-    block = np.zeros(rows * width + 16, np.float32)
-    start = -block.ctypes.data % 64 // block.itemsize
-    return block[start : start + rows * width].reshape(rows, width)
+    return aligned((rows, math.ceil(width / _PADDING) * _PADDING), np.float32)
 
 
 @dataclass(frozen=True)

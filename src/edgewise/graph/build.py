@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,22 @@ def complete_graph(sizes: Any) -> Graph:
     sources = np.arange(len(targets)) + (firsts - np.cumsum(degrees) + degrees)[targets]
     graph = Graph(sources + (sources >= targets), targets, offsets[-1])
     return graph._replace(offsets=offsets, directed=False)
+
+
+def grid_graph(*shape: int) -> Graph:
+    """Pixels or voxels, numbered as `ravel` numbers them, each linked to those next to it.
+
+    >>> grid_graph(2, 3)
+    Graph(6 nodes, 7 undirected edges)
+    """
+    for side in shape or [None]:
+        require_count("Each side", side)
+    _require_room(2.0 * len(shape) * math.prod(shape))
+    numbers = np.arange(math.prod(shape)).reshape(shape)
+    lines = [np.moveaxis(numbers, axis, 0) for axis in range(len(shape))]
+    sources = np.concatenate([line[:-1].ravel() for line in lines])
+    targets = np.concatenate([line[1:].ravel() for line in lines])
+    return derive.mirrored(Graph(sources, targets, numbers.size))
 
 
 def grouping(owners: np.ndarray, groups: int, weights: np.ndarray | None = None) -> Graph:

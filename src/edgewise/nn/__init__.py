@@ -8,6 +8,7 @@ from edgewise.nn._general import MPNN, Attentional, Convolutional, MessagePassin
 from edgewise.nn._gin import GIN, GINStack
 from edgewise.nn._linear import MLP, Concat, Linear
 from edgewise.nn._sage import SAGE
+from edgewise.nn._spectral import Cheb, PolynomialFilter, SpectralConv
 from edgewise.nn._stack import GCNIIStack, Stack
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "MPNN",
     "SAGE",
     "Attentional",
+    "Cheb",
     "Concat",
     "Convolutional",
     "DenseSAGE",
@@ -30,6 +32,8 @@ __all__ = [
     "GINStack",
     "Linear",
     "MessagePassing",
+    "PolynomialFilter",
     "Pooled",
+    "SpectralConv",
     "Stack",
 ]

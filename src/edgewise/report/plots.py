@@ -59,3 +59,12 @@ def plot_vectors(
         for name, point in zip(ids[shown], points, strict=True):
             axes.annotate(str(name)[:30], point, fontsize=7, parse_math=False)
     save_figure(figure, path)
+
+
+def plot_spectrum(values: np.ndarray, laplacian: str, path: Path) -> None:
+    figure = Figure((7, 4), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "Index", "ylabel": "Eigenvalue"})
+    axes.set_title(f"The lowest eigenvalues of the {laplacian} Laplacian")
+    axes.plot(values, ".")
+    axes.locator_params(axis="x", integer=True)
+    save_figure(figure, path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -24,6 +25,7 @@ from edgewise._feedback import (
 )
 from edgewise._kernels.threads import limit_threads
 from edgewise.features.edges import EdgeFeatures
+from edgewise.features.encodings import Encodings
 from edgewise.features.matrix import Matrix, same_rows
 from edgewise.features.structure import GraphFeatures
 from edgewise.graph import Graph
@@ -43,14 +45,14 @@ from edgewise.tasks.numbers import Numbers
 from edgewise.tasks.splits import TEST, TRAIN, VALIDATION, split_nodes
 from edgewise.tasks.target import Target
 from edgewise.training.device import usable_device
-from edgewise.training.networks import WITHOUT_WEIGHTS, build
+from edgewise.training.networks import WITHOUT_WEIGHTS, build, fourier_basis
 from edgewise.training.recipes import Recipe, candidates
 
 _TARGETS = {kind.__name__: kind for kind in (Classes, Labels, Numbers)}
 _UNPLACED = "no path to a node of the training graph, so the prediction is a guess"
 _RECIPE_SETTINGS = (
     *("hidden", "depth", "heads", "dropout", "residual", "norm"),
-    *("learning_rate", "weight_decay"),
+    *("learning_rate", "weight_decay", "degree", "eigenvectors"),
 )
 
 
@@ -61,6 +63,8 @@ class NodeEstimator(BaseEstimator):
     hidden: int | None = None
     depth: int | None = None
     heads: int | None = None
+    degree: int | None = None
+    eigenvectors: int | None = None
     dropout: float | None = None
     residual: bool | None = None
     norm: str | None = None
@@ -108,6 +112,7 @@ class NodeEstimator(BaseEstimator):
         sparse_features: Any = None,
         edge_features: Columns = None,
         positions: Columns = None,
+        graph_features: str | Iterable[str] | None = None,
         id_column: Column | None = None,
         split_column: Column | None = None,
     ) -> Self:
@@ -121,6 +126,7 @@ class NodeEstimator(BaseEstimator):
             sparse_features: a path or a data frame of `id,feature,value` rows.
             edge_features: columns of the edge list, for the models that can use them.
             positions: the columns that hold coordinates, for "egnn".
+            graph_features: positional encodings to add: "laplacian", "random-walk" or both.
             split_column: holds train, val and test. By default the one named `split`, if any.
         """
         started, graph = time.monotonic(), as_graph(graph, edge_features=edge_features)
@@ -157,6 +163,7 @@ class NodeEstimator(BaseEstimator):
         with limit_threads(self.threads):
             train = np.flatnonzero(self._parts == TRAIN)
             self._features = NodeFeatures.fit(data, table, columns, bool(features), axes, train)
+            self._encodings = Encodings.fit(self.graph_, listed(graph_features), train)
             self._train(started + (self.time_limit or math.inf))
         return self
 
@@ -175,7 +182,7 @@ class NodeEstimator(BaseEstimator):
     def _train(self, deadline: float) -> None:
         graph, own, target, y = self.graph_, self._features.known, self._target, self._y
         offers, device = self._offers(deadline), usable_device(self.device)
-        edge_x = self._edge_rows(graph)
+        offers, edge_x = self._encodings.added(graph, offers), self._edge_rows(graph)
         held = {"validation": self._parts == VALIDATION, "test": self._parts == TEST}
         held = {name: np.flatnonzero(nodes) for name, nodes in held.items() if nodes.any()}
         # The baseline comes first, so that Ctrl-C or the time limit leaves little to do.
@@ -244,8 +251,11 @@ class NodeEstimator(BaseEstimator):
         with limit_threads(self.threads):
             x = self._made.transform(graph, self._recipe.inputs) if self._made else own
             unplaced = self._made.unplaced(graph, x) if self._made else np.zeros(x.shape[0], bool)
+            x, rows = self._encodings.added(graph, {"": x})[""], slice(None)
+            if self.model == "spectral":
+                graph, x, rows = node_network.in_training_order(graph, x, self.graph_)
             inputs = (graph, x, self._edge_rows(graph), usable_device(self.device))
-            return node_network.predict(self.network_, self._target, *inputs), unplaced
+            return node_network.predict(self.network_, self._target, *inputs)[rows], unplaced
 
     def _edge_rows(self, graph: Graph) -> np.ndarray | None:
         if self._edges is None:
@@ -313,6 +323,7 @@ class NodeEstimator(BaseEstimator):
         """Write a run folder that `edgewise.load` opens. It replaces a run, and nothing else."""
         self._require_fitted()
         features, arrays = self._features.pack()
+        encodings, vectors = self._encodings.pack()
         made, made_arrays = self._made.pack() if self._made else (None, {})
         description = {
             "settings": self.get_params() | {"threads": None, "device": "cpu"},
@@ -322,10 +333,13 @@ class NodeEstimator(BaseEstimator):
             "target": {"kind": type(self._target).__name__, **asdict(self._target)},
             "features": features,
             "graph_features": made,
+            "encodings": encodings,
             "edge_features": self._edges and self._edges.columns.specs,
         }
         weights = {name: value.cpu().numpy() for name, value in self.network_.state_dict().items()}
-        arrays |= made_arrays | pack_graph(self.graph_) | {"y": self._y, "split": self._parts}
+        arrays |= (
+            made_arrays | vectors | pack_graph(self.graph_) | {"y": self._y, "split": self._parts}
+        )
         arrays |= {"edge_x": self._edges.known} if self._edges else {}
         run = Run(type(self).__name__, description, weights, arrays, self.metrics_)
         interrupted = self.metrics_["training"]["stopped"] == "interrupted"
@@ -341,10 +355,12 @@ class NodeEstimator(BaseEstimator):
         self._features = NodeFeatures.unpack(saved["features"], run.data, self.graph_)
         made = saved["graph_features"]
         self._made = made and GraphFeatures.unpack(made, run.data, self.graph_)
+        self._encodings = Encodings.unpack(saved["encodings"], run.data, self.graph_)
         self._edges = EdgeFeatures.unpack(saved["edge_features"], run.data)
         self._recipe = Recipe(**saved["recipe"])
+        basis = fourier_basis(self._recipe, self.graph_, run.weights)
         with torch.random.fork_rng([]):
-            self.network_ = build(self._recipe, self._width, self._target.width).eval()
+            self.network_ = build(self._recipe, self._width, self._target.width, basis).eval()
         self.network_.load_state_dict({name: torch.tensor(a) for name, a in run.weights.items()})
         self.metrics_ = run.metrics
         if not {"baseline", "training"} <= run.metrics.keys():

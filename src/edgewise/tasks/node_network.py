@@ -11,17 +11,20 @@ import torch
 from scipy import sparse
 from torch import nn
 
-from edgewise._feedback import notice
+from edgewise._feedback import EdgewiseError, notice
 from edgewise.features.matrix import Matrix
 from edgewise.graph import Graph
+from edgewise.graph.derive import renumbered
+from edgewise.graph.ids import positions
 from edgewise.nn._linear import Features
 from edgewise.ops import SparseFeatures
 from edgewise.ops._buffers import release_idle
+from edgewise.spectral._eigen import fingerprint
 from edgewise.tasks.splits import TRAIN, VALIDATION
 from edgewise.tasks.target import Loss, Target
 from edgewise.training.device import seeded
 from edgewise.training.loop import Outcome, train
-from edgewise.training.networks import build
+from edgewise.training.networks import build, fourier_basis
 from edgewise.training.recipes import Recipe
 
 # A model without walk vectors works on any other graph too, so it wins a near tie.
@@ -55,6 +58,18 @@ def predict(
         )
 
 
+def in_training_order(graph: Graph, x: Matrix, trained: Graph) -> tuple[Graph, Matrix, Any]:
+    """For a model that belongs to one graph: that graph, x in its order, and the way back."""
+    rows = positions(graph.ids, trained.ids)
+    same = graph.num_nodes == trained.num_nodes and (rows >= 0).all()
+    if not same or fingerprint(renumbered(graph, rows, trained.ids)) != fingerprint(trained):
+        raise EdgewiseError(
+            "A spectral model's basis belongs to the graph that it was trained on, and this is "
+            "another. Train on this graph, or use --model cheb or poly, which carry over."
+        )
+    return trained, x[rows.argsort()], rows
+
+
 def train_best(
     recipes: list[Recipe],
     graph: Graph,
@@ -80,7 +95,9 @@ def train_best(
     def attempt(recipe: Recipe, title: str, until: float) -> tuple[nn.Module, Recipe, Outcome]:
         inputs = tensors[recipe.inputs]
         with seeded(seed, device):
-            network = build(recipe, inputs[0].shape[1], target.width).to(device)
+            network = build(
+                recipe, inputs[0].shape[1], target.width, fourier_basis(recipe, graph)
+            ).to(device)
             outcome = train(
                 network,
                 lambda: [loss(network(graph, *inputs).index_select(0, picked), truth)],

@@ -23,6 +23,7 @@ class NodeClassifier(NodeEstimator):
     Args:
         model: a name that `train nodes --model` takes, such as "gcn", "sage", "gat" or "gcnii".
         hidden, depth, heads, dropout, residual, norm: the network; see `nn.Stack` and `nn.GAT`.
+        degree, eigenvectors: of the filters of "cheb" and "poly", and of the basis of "spectral".
         epochs, patience: training stops after `patience` epochs without a better validation score.
         time_limit: seconds after which training stops, with the best model so far.
         split: "random" ignores a column named `split`.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,19 +13,23 @@ from edgewise import nn
 from edgewise.graph import Graph
 from edgewise.nn._linear import Features
 from edgewise.ops import activate, linear
+from edgewise.runs.folder import Arrays
+from edgewise.spectral import Spectrum, eigenpairs, tikhonov
+from edgewise.spectral._polynomials import chebyshev_series
 
 if TYPE_CHECKING:
     from edgewise.training.recipes import Recipe
 
 MODELS = (
     *("gcn", "sage", "sage-max", "sage-lstm", "gat", "gatv2", "gin", "mpnn"),
-    *("appnp", "gcnii", "jk", "egnn", "mlp"),
+    *("appnp", "gcnii", "jk", "egnn", "cheb", "poly", "spectral", "mlp"),
 )
 WITH_HEADS = ("gat", "gatv2")
 WITH_EDGE_FEATURES = ("gat", "gatv2", "gin", "mpnn", "egnn")
 WITHOUT_WEIGHTS = ("sage-max", "sage-lstm")
 # These have residuals of their own, and no place for a norm.
 NOT_STACKED = ("gcnii", "egnn")
+_EIGENVECTORS = 128
 
 
 class _OwnFeatures(torch.nn.Module):
@@ -41,12 +46,33 @@ class _OwnFeatures(torch.nn.Module):
 class _Propagated(torch.nn.Module):
     """Predict from each node's own features, then spread the predictions."""
 
-    def __init__(self, own: torch.nn.Module, steps: int) -> None:
+    def __init__(self, own: torch.nn.Module, spread: torch.nn.Module) -> None:
         super().__init__()
-        self.own, self.spread = own, nn.APPNP(steps)
+        self.own, self.spread = own, spread
 
     def forward(self, graph: Graph, x: Features) -> Tensor:
         return self.spread(graph, self.own(graph, x))
+
+
+class _OwnAndGlobal(torch.nn.Module):
+    """A spectral convolution beside the node's own features, which the low eigenvectors blur."""
+
+    def __init__(self, spectrum: Spectrum, in_features: int, out_features: int) -> None:
+        super().__init__()
+        self.root = nn.Linear(in_features, out_features)
+        self.linear = nn.Linear(in_features, out_features, bias=False)
+        self.convolution = nn.SpectralConv(spectrum)
+
+    def forward(self, graph: Graph, x: Features) -> Tensor:
+        return self.root(x, add=self.convolution(graph, self.linear(x)))
+
+
+def _low_pass(degree: int) -> nn.PolynomialFilter:
+    """It starts near personalised PageRank, from where it may learn to pass any band."""
+    layer = nn.PolynomialFilter(degree)
+    weights = chebyshev_series(tikhonov(9), 2, samples=max(degree, 1))[: degree + 1, None]
+    layer.weight.data = torch.tensor(weights, dtype=torch.float32)
+    return layer
 
 
 class _Spatial(torch.nn.Module):
@@ -72,7 +98,19 @@ class _Spatial(torch.nn.Module):
         return self.decoder(activate(h, "identity", self.dropout, self.training))
 
 
-def build(recipe: Recipe, in_features: int, out_features: int) -> torch.nn.Module:
+def fourier_basis(recipe: Recipe, graph: Graph, saved: Arrays | None = None) -> Spectrum | None:
+    """What "spectral" is built on. Where `saved` weights are to be loaded, they bring the basis."""
+    if recipe.model != "spectral":
+        return None
+    count = recipe.eigenvectors or min(_EIGENVECTORS, graph.num_nodes)
+    if saved is not None:
+        return Spectrum(graph, "regularized", np.zeros(count), np.zeros((graph.num_nodes, count)))
+    return graph._cached(("basis", count), lambda: eigenpairs(graph, count, "regularized"))
+
+
+def build(
+    recipe: Recipe, in_features: int, out_features: int, spectrum: Spectrum | None
+) -> torch.nn.Module:
     """Called as `network(graph, x)`, with `edge_x` too if the recipe has edge features."""
     model, hidden, edges = recipe.model, recipe.hidden, recipe.edge_features
     sizes = (in_features, hidden, out_features)
@@ -89,8 +127,10 @@ def build(recipe: Recipe, in_features: int, out_features: int) -> torch.nn.Modul
     layers: dict[str, Any] = {
         **dict.fromkeys(("gcn", "jk"), nn.GCN),
         **dict.fromkeys(WITH_HEADS, partial(attend, heads=recipe.heads)),
-        **dict.fromkeys(("mlp", "appnp"), _OwnFeatures),
+        **dict.fromkeys(("mlp", "appnp", "poly"), _OwnFeatures),
         "sage": nn.SAGE,
+        "cheb": partial(nn.Cheb, degree=recipe.degree),
+        "spectral": partial(_OwnAndGlobal, spectrum),
         "sage-max": partial(nn.SAGE, aggregator="max", summary_features=hidden),
         "sage-lstm": partial(nn.SAGE, aggregator="lstm", summary_features=hidden),
         "gin": partial(nn.GIN, hidden=hidden, edge_features=edges),
@@ -107,4 +147,6 @@ def build(recipe: Recipe, in_features: int, out_features: int) -> torch.nn.Modul
         jumping="concat" if model == "jk" else None,
         **dropouts,
     )
-    return _Propagated(stack, recipe.depth) if model == "appnp" else stack
+    if model == "poly":
+        return _Propagated(stack, _low_pass(recipe.degree))
+    return _Propagated(stack, nn.APPNP(recipe.depth)) if model == "appnp" else stack

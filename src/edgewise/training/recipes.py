@@ -16,6 +16,7 @@ from edgewise.training.networks import MODELS, NOT_STACKED, WITH_EDGE_FEATURES, 
 
 # Inputs are dropped only where there are so many that no single one is vital.
 _WIDE = 64
+_ONLY_FOR = {"heads": WITH_HEADS, "degree": ("cheb", "poly"), "eigenvectors": ("spectral",)}
 _DEPTHS = {"appnp": 10, "gcnii": 16, "jk": 4}
 
 
@@ -37,6 +38,8 @@ class Recipe:
     norm: str = "none"
     learning_rate: float = 0.01
     weight_decay: float = 0.0
+    degree: int = 2
+    eigenvectors: int | None = None
     edge_features: int = 0
     positions: int = 0
 
@@ -45,6 +48,8 @@ class Recipe:
         require_count("hidden", self.hidden, most=16_384)
         require_count("depth", self.depth, most=1024)
         require_count("heads", self.heads)
+        require_count("degree", self.degree, most=1024)
+        require_count("eigenvectors", 1 if self.eigenvectors is None else self.eigenvectors)
         require_share("dropout", self.dropout)
         require_positive("learning_rate", self.learning_rate)
         require_share("weight_decay", self.weight_decay)
@@ -74,11 +79,13 @@ def candidates(
     `widths` has the number of features for each kind of input that is on offer.
     """
     given = {name: value for name, value in given.items() if value is not None}
-    if "heads" in given and model not in WITH_HEADS:
-        raise EdgewiseError(
-            f"--heads is for attention, which {model} has none of. Use --model gat or gatv2."
-        )
+    for name, users in _ONLY_FOR.items():
+        if name in given and model not in users:
+            raise EdgewiseError(
+                f"--{name} has no meaning for {model}. It is for {' and '.join(users)}."
+            )
     base = Recipe(model, depth=_DEPTHS.get(model, 2), positions=given.get("positions", 0))
+    base = replace(base, degree=10) if model == "poly" else base
     # Weight decay acts as a prior, which counts for less as the labels grow in number.
     plain = replace(base, dropout=0.6, weight_decay=min(0.01, 0.7 / labels))
     residual = replace(base, dropout=0.3)
