@@ -4,6 +4,7 @@ import json
 import networkx as nx
 import numpy as np
 import pytest
+import torch
 from helpers import random_graph
 
 import edgewise as ew
@@ -144,3 +145,9 @@ def test_info_reads_a_collection(folder, command):
 def test_real_tu_folders(data, name, counts):
     graphs = ew.read_graphs(data / name)
     assert (len(graphs), graphs.graph.num_nodes, graphs.graph.num_edges) == counts
+
+
+def test_a_collection_collates_a_data_loaders_items():
+    batch = next(iter(torch.utils.data.DataLoader(COLLECTION, 4, collate_fn=ew.GraphCollection)))
+    assert np.array_equal(batch.graph.edges, COLLECTION[:4].graph.edges)
+    assert np.array_equal(batch.edge_data["weight"], COLLECTION[:4].edge_data["weight"])

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from helpers import communities
 
 import edgewise as ew
+from edgewise.training.networks import MODELS
 
 TRAIN = "train nodes edges.csv --nodes nodes.csv --epochs 30 -o run"
 
@@ -121,3 +123,8 @@ def test_printed_ids_survive_an_ascii_terminal(write):
     line = [sys.executable, "-m", "edgewise", "similar", path, "a"]
     done = subprocess.run(line, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert "\u6771\u4eac" in done.stdout.decode()
+
+
+def test_help_lists_every_model(command):
+    listed = command("train nodes --help").out.split("--model")[1].split("[")[0]
+    assert set(re.findall(r"[\w-]+", listed)) - {"NAME", "or"} == set(MODELS)

@@ -219,3 +219,35 @@ def test_compile_steps_around_chunks():
     model, x = nn.Stack(nn.MPNN, 3, 16, 4), torch.randn(23, 3, requires_grad=True)
     both = (torch.compile(model, backend="aot_eager"), model)
     close(*(value_and_gradients(each, (random_graph(), x), [x]) for each in both))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: nn.Stack(nn.GCN(3, 4), 3, 4, 2), "must make a layer"),
+        (lambda: nn.Stack(nn.EGNN, 3, 4, 2), "must make a layer"),
+        (lambda: nn.Stack(nn.GCN, 3, 4, 2, last=nn.SAGE, residual=True), "last is for a plain"),
+        (lambda: nn.Stack(nn.GCN, 3, 4, 2)(random_graph().block([0])[0], None), "whole graph"),
+        (lambda: nn.SAGE(3, 4, summary_features=8), "summary_features is for"),
+        (lambda: nn.GIN(3, 4, hidden=0), "at least 1"),
+        (lambda: nn.DiffPool(nn.SAGE, nn.SAGE), "not classes"),
+        (lambda: nn.GAT(3, 4)(random_graph(), torch.ones(23, 1, 3)), "3 dimensions"),
+        (lambda: nn.GCN(3, 4)(ew.GraphCollection(random_graph()), None), r"batch\.graph"),
+    ],
+)
+def test_other_mistakes_are_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
+
+
+@each_layer
+def test_swapped_arguments_are_named(make):
+    with pytest.raises(TypeError, match="The graph comes first"):
+        make(3, 16)(torch.ones(23, 3), random_graph())
+
+
+def test_the_check_of_symmetry_sees_small_results():
+    with pytest.raises(AssertionError):
+        ew.testing.assert_permutation_equivariant(
+            lambda graph, x: x.cumsum(0) * 1e-9, random_graph(), torch.randn(23, 3)
+        )

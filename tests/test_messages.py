@@ -1,6 +1,8 @@
+import copy
+
 import pytest
 import torch
-from helpers import close, edge_index, random_graph, value_and_gradients
+from helpers import close, edge_index, random_graph, randomised, value_and_gradients
 
 import edgewise as ew
 from edgewise import ops
@@ -87,3 +89,34 @@ def test_inference_mode_then_training():
 def test_a_result_without_a_row_for_each_arc_is_named():
     with pytest.raises(ew.EdgewiseError, match="a row for each arc"):
         ops.propagate(GRAPH, lambda x_i, x_j: x_j.sum(0), torch.ones(23, 3))
+
+
+def test_a_function_that_changes_before_the_way_back_is_refused():
+    h = torch.randn(23, 3, requires_grad=True)
+    for layer in [torch.nn.Linear(3, 3) for _ in range(2)]:
+        h = ops.propagate(GRAPH, lambda x_i, x_j: layer(x_j - x_i).tanh(), h, chunk=20)  # noqa: B023
+    with pytest.raises(RuntimeError, match="layer=layer"):
+        h.sum().backward()
+
+
+@pytest.mark.parametrize("name", ["MPNN", "GIN", "GATv2", "lstm", "dropout"])
+def test_a_module_is_run_again_as_it_was(name):
+    graph, x, e = random_graph(200, 20_000), torch.randn(200, 3), [torch.randn(20_000, 2)]
+    if name == "lstm":
+        layer, e = ew.nn.SAGE(3, 4, "lstm"), []
+    elif name == "dropout":
+        layer = ew.nn.MessagePassing(ew.nn.Concat(ew.nn.MLP(8, 8, 4, dropout=0.5)))
+    else:
+        layer = getattr(ew.nn, name)(3, 4, edge_features=2)
+    other = copy.deepcopy(layer)
+    weights = dict(randomised(other).named_parameters())
+
+    def swapped(*inputs):
+        torch.manual_seed(1)
+        out = torch.func.functional_call(layer, weights, inputs)
+        layer.eval()
+        return out
+
+    found = value_and_gradients(swapped, (graph, x, *e), list(weights.values()))
+    torch.manual_seed(1)
+    close(found, value_and_gradients(other, (graph, x, *e), list(weights.values())))

@@ -65,7 +65,7 @@ def test_edge_features_reach_the_prediction(name):
 
 
 def test_rows_that_differ_in_an_edge_feature_stay_apart(write):
-    path = write("source,target,weight\na,b,-1\nb,a,-1\na,b,\n")
+    path = write("source,target,weight\na,b,-1\nb,a,-1.0\na,b,\n")
     graph = ew.read_graph(path, edge_features="weight")
     assert graph.weights is None
     assert graph.edge_attributes["weight"].to_list() == ["-1", None, "-1", None]
@@ -83,6 +83,8 @@ def test_egnn_learns_from_distances_and_ignores_rotation():
     model = ew.NodeRegressor("egnn", epochs=100, hidden=16)
     model.fit(graph, table(points), "crowding", positions=["x", "y"])
     assert model.metrics_["test"]["r2"] > 0.8
+    with pytest.raises(ew.EdgewiseError, match="every node needs its --positions"):
+        model.predict({"source": [0], "target": [999]}, table(points))
     turned = model.predict(graph, table(points @ [[0.6, 0.8], [-0.8, 0.6]] + 500))["prediction"]
     assert turned.to_numpy() == pytest.approx(model.predict()["prediction"].to_numpy(), abs=1e-3)
 

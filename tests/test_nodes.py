@@ -229,7 +229,7 @@ def test_the_task_follows_the_target(cells, task):
         (lambda: fit(pl.concat([LABELLED, LABELLED.with_columns(x=0.0)])), "another x"),
         (lambda: fit(kind=ew.NodeRegressor), "row 1: label is 'red'"),
         (lambda: fit(model="gcm"), "Did you mean 'gcn'"),
-        (lambda: fit(heads=2), "--model gat"),
+        (lambda: fit(heads=2), "is for gat"),
         (lambda: fit(device="nowhere"), "device 'nowhere'"),
         (lambda: ew.NodeClassifier().predict(), "not fitted"),
     ],

@@ -212,5 +212,22 @@ class TestCommand:
         assert "2 graphs" in command("compare ring.csv many.g6", 2).err
         assert "--nodes" in command("compare ring.csv two.csv --label-column mass", 2).err
         assert (
-            "--directed is for edge lists" in command("compare ring.csv path.g6 --directed", 2).err
+            "--directed is for edge lists" in command("compare path.g6 path.g6 --directed", 2).err
         )
+        assert "one edge list is needed" in command("embed path.g6", 2).err
+
+    def test_numbers_are_compared_as_numbers(self, command):
+        Path("a.csv").write_text("source,target,bond\na,b,1\nb,c,2\n")
+        Path("b.csv").write_text("source,target,bond\nx,y,2.0\ny,z,1.0\n")
+        assert command("compare a.csv b.csv --relation-column bond").out.startswith("WL cannot")
+        assert command("compare a.csv path.g6 --unweighted").out.startswith("not isomorphic")
+
+
+def test_labelled_and_unlabelled_graphs_are_not_mixed():
+    graphs = TestSubtreeFeatures.GRAPHS
+    with pytest.raises(ew.EdgewiseError, match="Label all or none"):
+        wl.compare(graphs[3], graphs[3].graph)
+    with pytest.raises(ew.EdgewiseError, match="Label all or none"):
+        wl.SubtreeFeatures().fit(graphs).transform([graphs[3].graph])
+    with pytest.raises(ew.EdgewiseError, match="one graph on each side"):
+        wl.compare(graphs, graphs)

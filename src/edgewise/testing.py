@@ -54,7 +54,9 @@ def _compare(
         if not a.numel():
             continue
         limit = (1e-9 if a.dtype == torch.float64 else 1e-4) if tolerance is None else tolerance
-        error = float((a.double() - b.double()).abs().max() / b.abs().max().clamp_min(1))
+        error = float(
+            (a.double() - b.double()).abs().max() / b.double().abs().max().clamp_min(1e-30)
+        )
         if not error <= limit:
             raise AssertionError(
                 f"After {change}, result {index} is off by {error:.2g}, and the tolerance is "
@@ -101,7 +103,7 @@ def assert_permutation_equivariant(
 
     Args:
         inputs: tensors with a row for each node.
-        tolerance: as a share of the largest entry, or of 1. 1e-9 in float64, and otherwise 1e-4.
+        tolerance: as a share of the largest entry: 1e-9 in float64, and otherwise 1e-4.
     """
     for nodes, before, after in _permutations(model, graph, inputs, edge_x, trials, seed):
         for result in before:
@@ -144,6 +146,7 @@ def assert_euclidean_equivariant(
             such as velocities and forces, turn but do not shift.
     """
     require_node_rows(graph, "positions", positions)
+    returns = [returns] if isinstance(returns, str) else returns
     for kind in returns:
         require_choice("returns", kind, ("invariant", "positions", "vectors"))
 
@@ -160,6 +163,12 @@ def assert_euclidean_equivariant(
     before = results(positions.new_tensor(still), positions.new_tensor(zero))
     if len(before) > len(returns):
         raise EdgewiseError(f"The model has {len(before)} results. Say what each is in `returns`.")
+    for index, (result, kind) in enumerate(zip(before, returns, strict=False)):
+        if kind != "invariant" and result.shape[-1:] != (dimensions,):
+            raise EdgewiseError(
+                f"Result {index} has shape {tuple(result.shape)}, so cannot be {kind}. Check "
+                "`returns`."
+            )
     changes = {
         "a shift": (still, rng.normal(size=dimensions)),
         "a rotation": (rotation, zero),

@@ -18,10 +18,14 @@ def _labelled(path: Path, nodes: Path | None, options: dict[str, Any]) -> tuple[
     """The graph, its nodes' labels and its arcs'."""
     import numpy as np
 
-    from edgewise.io import values
+    from edgewise.io import Table, values
+    from edgewise.io.graphs import is_collection
     from edgewise.tasks.node_data import gather, report_unlisted
 
-    if (graphs := collection_from(path, options)) is not None:
+    # Options for edge lists are in order as long as the other graph is one.
+    other = {"encoding": options["encoding"], "nodes": nodes}
+    both = is_collection(options["first"]) and is_collection(options["second"])
+    if (graphs := collection_from(path, options if both else other)) is not None:
         if len(graphs) != 1:
             raise EdgewiseError(f"{path} holds {counted(len(graphs), 'graph')}, but must hold one.")
         return graphs, None, None
@@ -33,9 +37,11 @@ def _labelled(path: Path, nodes: Path | None, options: dict[str, Any]) -> tuple[
         if taken:
             data.require_one_value_each(taken)
             report_unlisted(data, np.flatnonzero(data.rows < 0), "their label is empty")
-            labels = np.append(values.labels(table, taken[0]), np.array([None]))[data.rows]
-    relations = graph.edge_attributes
-    return graph, labels, None if relations is None else values.as_text(relations["relation"])
+            labels = np.array([*values.comparable(table, taken[0]), None], object)[data.rows]
+    if graph.edge_attributes is None:
+        return graph, labels, None
+    relations = Table(graph.edge_attributes, str(path), decimal=options["decimal"])
+    return graph, labels, values.comparable(relations, "relation").to_list()
 
 
 def compare(
@@ -69,6 +75,6 @@ def compare(
     a, b = _labelled(first, tables[0], options), _labelled(second, tables[1], options)
     result = wl.compare(a[0], b[0], node_labels=(a[1], b[1]), edge_labels=(a[2], b[2]))
     if json:
-        print_json({"result": str(result).partition(":")[0]} | asdict(result))
+        print_json({"result": result.result} | asdict(result))
     else:
         print(result)

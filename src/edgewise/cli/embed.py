@@ -98,6 +98,8 @@ def embed(
     from edgewise.runs import check_destination
 
     check_output(output, [graph, nodes, labels], VECTOR_FORMATS)
+    if save is not None and output is not None and save.resolve() == output.resolve():
+        raise EdgewiseError("--save names a folder and -o a file, so they must differ.")
     if save is not None:
         check_destination(save)
     if target is not None and labels is None:
@@ -194,6 +196,10 @@ def similar(
     if vectors.is_dir():
         from edgewise.tasks.load import load
 
+        if unused := o.given(locals(), "header", "encoding", "decimal"):
+            raise EdgewiseError(
+                f"{o.flag(next(iter(unused)))} is for a file, and {vectors} is a run."
+            )
         if not hasattr(model := load(vectors), "vectors_"):
             raise EdgewiseError(f"{vectors} holds no vectors. Give a run that embed --save wrote.")
         found = model.most_similar(node, top)

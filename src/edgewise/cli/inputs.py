@@ -61,5 +61,7 @@ def graph_in_order(options: dict[str, Any]) -> Graph:
 
     graph = graph_from(options["graph"], options)
     if (table := table_from(options["nodes"], options, [])) is None:
+        if options["id_column"] is not None and not options.get("labels"):
+            raise EdgewiseError("--id-column picks a column of --nodes, which was not given.")
         return graph
     return gather(graph, table, options["id_column"], [], None).graph

@@ -58,6 +58,11 @@ class KnownLabels:
                 f"{table.name} gives {counted(len(names), 'label')} to {len(nodes)} of the graph's "
                 f"nodes, but scoring needs 2 to {MOST_LABELS:,} labels and {_LEAST_NODES} nodes."
             )
+        if 2 * len(names) > len(rows) > 20:
+            raise EdgewiseError(
+                f"{table.name}: nearly every row has a label of its own, so there are no classes "
+                "to score. Check --target."
+            )
         has = np.zeros((len(nodes), len(names)), bool)
         has[which, rows["label"].cast(pl.Enum(names)).to_physical().to_numpy()] = True
         return cls(nodes, names.to_list(), has)

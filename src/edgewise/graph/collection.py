@@ -53,7 +53,8 @@ class GraphCollection:
     Indexing with a number, a slice, a mask or a list gives a smaller collection: that is a batch.
 
     Args:
-        graphs: a list of graphs, or their batch. A batch's arcs are put in the order of its graphs.
+        graphs: a list of graphs; their batch, whose arcs are put in the order of its graphs; or
+            collections to join, which makes this class a `collate_fn`.
         node_data, edge_data, graph_data: named arrays, with the rows of all graphs end to end.
 
     Attributes:
@@ -67,16 +68,22 @@ class GraphCollection:
 
     def __init__(
         self,
-        graphs: Graph | Sequence[Graph],
+        graphs: Graph | GraphCollection | Sequence[Graph] | Sequence[GraphCollection],
         *,
         node_data: Mapping[str, Any] | None = None,
         edge_data: Mapping[str, Any] | None = None,
         graph_data: Mapping[str, Any] | None = None,
     ) -> None:
-        graph = Graph.batch([graphs]) if isinstance(graphs, Graph) else Graph.batch(list(graphs))
-        self.node_data = _checked("node_data", node_data, graph.num_nodes, "node")
-        self.edge_data = _checked("edge_data", edge_data, graph.num_arcs, "arc")
-        self.graph_data = _checked("graph_data", graph_data, graph.num_graphs, "graph")
+        parts: list[Any] = [graphs] if isinstance(graphs, Graph | GraphCollection) else list(graphs)
+        nested = bool(parts) and all(isinstance(part, GraphCollection) for part in parts)
+        graph = Graph.batch([part.graph for part in parts] if nested else parts)
+
+        def data(kind: str, given: Mapping[str, Any] | None, count: int, each: str) -> Data:
+            return (_joined(parts, kind) if nested else {}) | _checked(kind, given, count, each)
+
+        self.node_data = data("node_data", node_data, graph.num_nodes, "node")
+        self.edge_data = data("edge_data", edge_data, graph.num_arcs, "arc")
+        self.graph_data = data("graph_data", graph_data, graph.num_graphs, "graph")
         numbers = derive.graph_numbers(graph)
         owners = numbers[graph.targets]
         if (owners != numbers[graph.sources]).any():
@@ -153,18 +160,8 @@ class GraphCollection:
         return f"GraphCollection({', '.join(counted(n, noun) for noun, n in counts.items())})"
 
 
-def as_collection(graphs: Any) -> GraphCollection:
-    """From a collection, a batch, or a list of graphs or of collections."""
-    if isinstance(graphs, GraphCollection):
-        return graphs
-    parts: list[Any] = [graphs] if isinstance(graphs, Graph) else list(graphs)
-    if parts and all(isinstance(part, GraphCollection) for part in parts):
-        data = {
-            kind: {
-                name: np.concatenate([getattr(part, kind)[name] for part in parts])
-                for name in getattr(parts[0], kind)
-            }
-            for kind in ("node_data", "edge_data", "graph_data")
-        }
-        return GraphCollection([part.graph for part in parts], **data)
-    return GraphCollection(parts)
+def _joined(parts: list[Any], kind: str) -> Data:
+    data = [getattr(part, kind) for part in parts]
+    if any(own.keys() != data[0].keys() for own in data):
+        raise EdgewiseError(f"The collections' {kind} differ in their names, so cannot be joined.")
+    return {name: np.concatenate([own[name] for own in data]) for name in data[0]}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from edgewise._feedback import EdgewiseError, examples, inform, notice, require_
 from edgewise.graph import Graph, derive
 from edgewise.graph.ids import id_array
 from edgewise.io import layout, values
+from edgewise.io.graphs import is_collection
 from edgewise.io.merge import merge_rows
 from edgewise.io.read import as_table, open_table
 from edgewise.io.table import Column, Columns, Table, listed
@@ -124,6 +126,10 @@ def read_graph(
         raise EdgewiseError("--unweighted and --weight-column contradict each other. Pass one.")
     wanted = listed(edge_features)
     if isinstance(source, str | os.PathLike):
+        if is_collection(Path(source)):
+            raise EdgewiseError(
+                f"{source} is a folder or a collection of graphs, but one edge list is needed here."
+            )
         asked = [*(edge_columns or ()), weight_column, relation_column, time_column, *wanted]
         expected = [str(column) for column in asked if column is not None]
         table = open_table(source, expected, header, encoding, decimal, date_order)
@@ -143,14 +149,17 @@ def read_graph(
         picked |= {"weight": usual} if usual else {}
     unused = [name for name in table.columns if name not in (*ends, *picked.values(), *features)]
     if unused and not unweighted:
-        inform(f"{table.name}: not using {examples(unused)} (see --weight-column).")
+        inform(
+            f"{table.name}: not using {examples(unused)} (see --weight-column, and --edge-features "
+            "of train nodes)."
+        )
 
     rows, ids = _number_ends(table, ends)
     labels = [role for role in picked if role != "weight"]
     rows = rows.with_columns(table.required(picked[role], role).alias(role) for role in labels)
     if "weight" in picked:
         rows = rows.with_columns(weight=_weights(table, picked["weight"]))
-    keys = {f"feature {name}": values.as_text(table.columns[name]) for name in features}
+    keys = {f"feature {name}": values.comparable(table, name) for name in features}
     name, kept = table.name, replace(table, frame=table.frame[features]) if features else None
     del table  # Its text is most of the memory in use.
     rows = merge_rows(rows.with_columns(**keys), [*labels, *keys], directed, repeats, name)

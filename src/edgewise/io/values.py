@@ -100,13 +100,13 @@ def numbers(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
     return parsed.to_numpy(), (given.is_not_null() & parsed.is_null()).arg_true().to_numpy()
 
 
-def labels(table: Table, column: str) -> np.ndarray:
-    """Objects to compare: numbers if every cell is one, and otherwise text. A gap is None."""
+def comparable(table: Table, column: str) -> pl.Series:
+    """Numbers if every cell is one, so that 1 meets 1.0, and otherwise text. A gap is null."""
     found, strays = numbers(table, column)
     text = categories(table.columns[column])
     if strays.size or text.str.contains(r"^0\d").any():
-        return np.array(text.to_list(), object)
-    return np.array(pl.Series(found, nan_to_null=True).to_list(), object)
+        return text
+    return pl.Series(column, found, nan_to_null=True)
 
 
 def finite_numbers(table: Table, column: str, advice: str, gaps: bool = False) -> np.ndarray:

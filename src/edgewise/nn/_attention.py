@@ -103,6 +103,8 @@ class _Heads(nn.Module):
         return with_loops(graph, edge_x) if self.self_loops else (graph, edge_x)
 
     def _by_head(self, rows: Tensor) -> Tensor:
+        if rows.ndim != 2:
+            raise EdgewiseError(f"x has {rows.ndim} dimensions, but must be (nodes, in_features).")
         return rows.unflatten(1, (self.heads, self.width))
 
     def _new_vector(self) -> nn.Parameter:
@@ -168,12 +170,14 @@ class GATv2(_Heads):
         self.vector = self._new_vector()
 
     def _score(self, graph: Graph, x: Features, h: Tensor, edge_x: Tensor | None) -> Tensor:
-        target, slope, edges = self._by_head(self.target(x)), self.negative_slope, self.edge_linear
-        if edges is None:
-            return additive_scores(graph, h, target, self.vector, negative_slope=slope)
+        target = self._by_head(self.target(x))
+        if edge_x is None:
+            return additive_scores(
+                graph, h, target, self.vector, negative_slope=self.negative_slope
+            )
+        return map_edges(graph, self._score_with_edges, target, edge_x, source=h)
 
-        def score(t_i: Tensor, h_j: Tensor, e: Tensor) -> Tensor:
-            both = functional.leaky_relu(t_i + h_j + self._by_head(edges(e)), slope)
-            return (both * self.vector).sum(-1)
-
-        return map_edges(graph, score, target, edge_x, source=h)
+    def _score_with_edges(self, t_i: Tensor, h_j: Tensor, e: Tensor) -> Tensor:
+        assert self.edge_linear is not None
+        both = t_i + h_j + self._by_head(self.edge_linear(e))
+        return (functional.leaky_relu(both, self.negative_slope) * self.vector).sum(-1)

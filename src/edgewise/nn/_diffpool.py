@@ -41,6 +41,8 @@ def _check_dense(adjacency: Tensor, x: Tensor) -> None:
         )
     require_floats("x", x)
     require_floats("adjacency", adjacency, x)
+    if adjacency.dtype != x.dtype and not torch.is_autocast_enabled(x.device.type):
+        raise TypeError(f"adjacency is {adjacency.dtype}. Pass adjacency.to({x.dtype}), as x is.")
     if x.ndim != 3 or adjacency.shape != (*x.shape[:2], x.shape[1]):
         raise EdgewiseError(
             f"adjacency has shape {tuple(adjacency.shape)} and x {tuple(x.shape)}, but they must "
@@ -114,6 +116,8 @@ class DiffPool(nn.Module):
 
     def __init__(self, embed: nn.Module, assign: nn.Module) -> None:
         super().__init__()
+        if isinstance(embed, type) or isinstance(assign, type):
+            raise TypeError("embed and assign must be networks, such as SAGE(8, 16), not classes.")
         self.embed, self.assign = embed, assign
 
     def forward(self, graph: Graph | Tensor, x: Features, *extra: Tensor) -> Pooled:

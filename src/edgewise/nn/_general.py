@@ -170,7 +170,7 @@ class MPNN(nn.Module):
     ) -> None:
         super().__init__()
         require_choice("reduce", reduce, REDUCTIONS)
-        self.reduce, hidden = reduce, hidden or out_features
+        self.reduce, hidden = reduce, out_features if hidden is None else hidden
         self.target = Linear(in_features, hidden)
         self.source = Linear(in_features, hidden, bias=False)
         self.edge_linear = edge_map(edge_features, hidden)
@@ -182,6 +182,7 @@ class MPNN(nn.Module):
         return torch.relu(both if self.edge_linear is None else self.edge_linear(e, add=both))
 
     def forward(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Tensor:
+        require_graph(graph)
         require_node_rows(graph, "x", target := self.target(x))
         check_edge_x(self.edge_linear, graph, edge_x)
         source = self.source(x)

@@ -14,7 +14,7 @@ from edgewise.nn._linear import MLP, Features, check_edge_x, dense, edge_map
 from edgewise.nn._stack import NORMS
 from edgewise.ops import SparseFeatures, activate, aggregate, linear, pool, propagate
 from edgewise.ops._aggregate import REDUCTIONS
-from edgewise.ops._checks import receivers, require_node_rows
+from edgewise.ops._checks import receivers, require_node_rows, require_whole_graph
 
 
 class GIN(nn.Module):
@@ -45,9 +45,14 @@ class GIN(nn.Module):
         super().__init__()
         if mlp is not None and hidden is not None:
             raise EdgewiseError("hidden sizes the default MLP, so cannot be given with mlp.")
-        self.mlp = MLP(in_features, hidden or out_features, out_features) if mlp is None else mlp
+        hidden = out_features if hidden is None else hidden
+        self.mlp = MLP(in_features, hidden, out_features) if mlp is None else mlp
         self.edge_linear = edge_map(edge_features, in_features, bias=True)
         self.eps = nn.Parameter(torch.tensor(float(eps)), requires_grad=learn_eps)
+
+    def _message(self, _: Tensor, x_j: Tensor, e: Tensor) -> Tensor:
+        assert self.edge_linear is not None
+        return self.edge_linear(e, add=x_j).relu()
 
     def forward(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Tensor:
         edges = self.edge_linear
@@ -65,9 +70,7 @@ class GIN(nn.Module):
                 f"x has shape {tuple(x.shape)}, but the layer takes (rows, {edges.out_features})."
             )
         # The receiving end is not used, so it is given no width.
-        around = propagate(
-            graph, lambda _, x_j, e: edges(e, add=x_j).relu(), x.detach()[:, :0], edge_x, source=x
-        )
+        around = propagate(graph, self._message, x.detach()[:, :0], edge_x, source=x)
         return self.mlp((1 + self.eps) * receivers(graph, x) + around)
 
 
@@ -110,6 +113,7 @@ class GINStack(nn.Module):
 
     def states(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Iterator[Tensor]:
         """h[0] to h[depth]."""
+        require_whole_graph(graph, "a stack")
         yield (h := dense(x))
         for layer, norm in zip(self.layers, self.norms, strict=True):
             yield (

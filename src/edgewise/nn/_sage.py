@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edgewise._feedback import require_choice
+from edgewise._feedback import EdgewiseError, require_choice
 from edgewise.graph import Graph
 from edgewise.nn._linear import Features, Linear, linear_of_aggregate
 from edgewise.ops import activate, aggregate, linear
-from edgewise.ops._checks import receivers, require_node_rows
-from edgewise.ops._messages import CHUNK, recomputed, row_bounds
+from edgewise.ops._checks import receivers, require_graph, require_node_rows
+from edgewise.ops._recompute import CHUNK, recomputed, row_bounds
 from edgewise.ops._rows import Rows
 
 
@@ -45,8 +45,10 @@ class SAGE(nn.Module):
     ) -> None:
         super().__init__()
         require_choice("aggregator", aggregator, ("mean", "max", "lstm"))
+        if summary_features is not None and aggregator == "mean":
+            raise EdgewiseError('summary_features is for the "max" and "lstm" aggregators.')
         self.aggregator = aggregator
-        width = in_features if aggregator == "mean" else summary_features or in_features
+        width = in_features if summary_features is None else summary_features
         self.root = Linear(in_features, out_features, bias)
         self.neighbors = Linear(width, out_features, bias=False)
         if aggregator == "max":
@@ -55,6 +57,7 @@ class SAGE(nn.Module):
             self.lstm = _NeighborLSTM(in_features, width, seed)
 
     def forward(self, graph: Graph, x: Features) -> Tensor:
+        require_graph(graph)
         if self.aggregator == "mean":
             around = linear_of_aggregate(self.neighbors, graph, x, "mean")
         elif self.aggregator == "max":
@@ -108,5 +111,5 @@ class _NeighborLSTM(nn.Module):
             return torch.cat([h, *reversed(finished)])
 
         bounds = row_bounds(np.append(0, degrees[busiest_first].cumsum()), CHUNK)
-        states = recomputed(read, [busiest_first[a:b] for a, b in pairwise(bounds)])
+        states = recomputed(read, [busiest_first[a:b] for a, b in pairwise(bounds)], self)
         return states[torch.from_numpy(busiest_first.argsort()).to(states.device)]

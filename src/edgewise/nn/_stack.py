@@ -11,12 +11,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from edgewise._feedback import require_choice, require_count, require_positive, require_share
+from edgewise._feedback import (
+    EdgewiseError,
+    require_choice,
+    require_count,
+    require_positive,
+    require_share,
+)
 from edgewise.graph import Graph
-from edgewise.nn._convolution import GCNII
+from edgewise.nn._convolution import APPNP, GCNII
+from edgewise.nn._egnn import EGNN
 from edgewise.nn._linear import Features, Linear
+from edgewise.nn._spectral import PolynomialFilter, SpectralConv
 from edgewise.ops import activate
 from edgewise.ops._activation import ACTIVATIONS
+from edgewise.ops._checks import require_whole_graph
 
 
 class _BatchNorm(nn.BatchNorm1d):
@@ -31,6 +40,9 @@ NORMS: dict[str, Callable[[int], nn.Module]] = {
     "layer": nn.LayerNorm,
     "batch": _BatchNorm,
 }
+
+
+_NOT_BY_WIDTHS = (APPNP, EGNN, GCNII, PolynomialFilter, SpectralConv)
 
 
 def _last(states: Iterator[Tensor]) -> Tensor:
@@ -83,6 +95,14 @@ class Stack(nn.Module):
         require_choice("jumping", jumping or "max", ("concat", "max"))
         require_share("dropout", dropout)
         require_share("input_dropout", input_dropout)
+        for name, maker in (("layer", layer), ("last", last)):
+            if isinstance(maker, nn.Module) or maker in _NOT_BY_WIDTHS:
+                raise TypeError(
+                    f"{name} must make a layer from (in_features, out_features), as the class GCN "
+                    "or partial(GAT, heads=4) does. For GCNII see GCNIIStack; put others in a loop."
+                )
+        if last is not None and (residual or jumping):
+            raise EdgewiseError("last is for a plain stack. This one ends in a linear map.")
         self.activation, self.residual, self.jumping = activation, residual, jumping
         self.dropout, self.input_dropout = dropout, input_dropout
         bare = not residual and not jumping
@@ -99,8 +119,11 @@ class Stack(nn.Module):
         else:
             self.decoder = Linear(joined, out_features)
 
-    def states(self, graph: Graph, x: Features, *extra: Tensor) -> Iterator[Tensor]:
-        """h after each layer. `extra`, such as edge features, goes to every layer."""
+    def states(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Iterator[Tensor]:
+        """h after each layer."""
+        if not isinstance(graph, Tensor):
+            require_whole_graph(graph, "a stack")
+        extra = () if edge_x is None else (edge_x,)
         h: Any = activate(x, "identity", self.input_dropout, self.training)  # type: ignore[type-var]
         if self.residual:
             h = self._activate(self.encoder(h))
@@ -112,8 +135,8 @@ class Stack(nn.Module):
         if not self.residual and not self.jumping:
             yield self.layers[-1](graph, h, *extra)
 
-    def forward(self, graph: Graph, x: Features, *extra: Tensor) -> Tensor:
-        states = self.states(graph, x, *extra)
+    def forward(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Tensor:
+        states = self.states(graph, x, edge_x)
         if self.jumping == "concat":
             h = torch.cat(list(states), dim=-1)
         else:
@@ -159,6 +182,7 @@ class GCNIIStack(nn.Module):
 
     def states(self, graph: Graph, x: Features) -> Iterator[Tensor]:
         """h[1] to h[depth], after dropout."""
+        require_whole_graph(graph, "a stack")
         x = activate(x, "identity", self.input_dropout, self.training)  # type: ignore[type-var]
         first = activate(self.encoder(x))
         h = activate(first, "identity", self.dropout, self.training)

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from edgewise._feedback import EdgewiseError
-from edgewise.graph import Graph
+from edgewise.graph import Graph, GraphCollection
 
 
 def require_graph(graph: Any) -> None:
+    if isinstance(graph, GraphCollection):
+        raise TypeError("graph is a GraphCollection. Pass its batch, as in layer(batch.graph, x).")
     if not isinstance(graph, Graph):
         raise TypeError(
             f"graph must be an edgewise Graph, not {type(graph).__name__}. The graph comes first, "

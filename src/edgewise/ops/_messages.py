@@ -9,17 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from edgewise._feedback import EdgewiseError, require_choice, require_count
 from edgewise.graph import Graph
 from edgewise.graph.build import grouping
 from edgewise.ops._aggregate import REDUCTIONS, aggregate
 from edgewise.ops._checks import require_arc_rows, require_floats, require_node_rows, require_rows
+from edgewise.ops._recompute import CHUNK, each, recomputed, row_bounds
 from edgewise.ops._rows import Rows
-
-# Small enough for a chunk's temporaries to be recycled, and large enough to hide Python's overhead.
-CHUNK = 16_384
 
 Tensors = Tensor | tuple[Tensor, ...]
 
@@ -31,29 +28,6 @@ class _Chunk(NamedTuple):
     sources: Tensor
     arcs: Tensor
     owners: Graph | None
-
-
-def each(function: Callable[[Any], Any], values: Any) -> Any:
-    return tuple(map(function, values)) if isinstance(values, tuple) else function(values)
-
-
-def recomputed(function: Callable[[Any], Any], chunks: list[Any]) -> Any:
-    """The chunks' results end to end. Of several chunks, nothing is kept for the way back."""
-    if len(chunks) == 1:
-        return function(chunks[0])
-    if torch.is_grad_enabled():
-        parts = [checkpoint(function, chunk, use_reentrant=False) for chunk in chunks]
-    else:
-        parts = list(map(function, chunks))
-    if isinstance(parts[0], tuple):
-        return tuple(map(torch.cat, zip(*parts, strict=True)))
-    return torch.cat(parts)
-
-
-def row_bounds(indptr: np.ndarray, size: int) -> list[int]:
-    """Cuts rows into runs of about `size` arcs. A row is never cut, so a hub's run is longer."""
-    cuts = np.searchsorted(indptr, np.arange(size, indptr[-1], size))
-    return [0, *np.unique(cuts[indptr[cuts] < indptr[-1]]).tolist(), len(indptr) - 1]
 
 
 def _chunk(graph: Graph, arcs: np.ndarray, owners: Graph | None, device: torch.device) -> _Chunk:
@@ -113,7 +87,7 @@ def _over_arcs(
             return result
         return each(lambda part: aggregate(owners, part, reduce), result)
 
-    return recomputed(run, chunks)
+    return recomputed(run, chunks, getattr(function, "__self__", function))
 
 
 def _require_receivers(graph: Graph, x: Any, beside: Tensor) -> None:
@@ -163,7 +137,8 @@ def propagate(
 
     Messages are made `chunk` arcs at a time, and made again on the way back, so that memory does
     not grow with arcs x width. `message` must therefore treat each row on its own: dropout and
-    layer norm are fine, and batch norm is not. Graph weights act as in `aggregate`.
+    layer norm are fine, and batch norm is not. Nor may it change before the backward pass, unless
+    it is a module or a module's method. Graph weights act as in `aggregate`.
 
     Args:
         message: takes two arguments, or three with `edge_x`. It may return a tuple of tensors.

@@ -64,12 +64,21 @@ class NodeFeatures:
             encoder.specs[:0] = position_specs(table, coordinates, data.rows[data.graph.edges])
         vocabulary = data.triples.features if data.triples else []
         self = cls(encoder, vocabulary, data.graph.ids)
+        self._require_positions(data.graph.ids[data.rows < 0])
         self.known = self._encode(data, table)
         self.blank = matrix.side_by_side(
             [encoder.transform(table.emptied(), np.array([-1])), np.zeros((1, len(vocabulary)))], 1
         )
         report_unlisted(data, np.flatnonzero(data.rows < 0), _MISSING)
         return self
+
+    def _require_positions(self, unlisted: np.ndarray) -> None:
+        """Any stand-in for a position would tie the prediction to where the origin lies."""
+        if len(unlisted) and any(spec["kind"] == "position" for spec in self.columns.specs):
+            raise EdgewiseError(
+                f"The node table has no row for {counted(len(unlisted), 'node')} "
+                f"({examples(unlisted, 3)}), but every node needs its --positions."
+            )
 
     def _encode(self, data: NodeData, table: Table | None) -> Matrix:
         blocks = []
@@ -92,6 +101,7 @@ class NodeFeatures:
         if not self.known.shape[1]:
             return np.empty((len(ids), 0), np.float32)
         before = positions(ids, self.ids)
+        self._require_positions(ids[(before < 0) & (data.rows < 0)])
         has_columns = table is not None and any(map(table.named, self.columns.names))
         if not has_columns and not data.triples:
             if (before < 0).any():

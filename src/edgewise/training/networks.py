@@ -140,7 +140,7 @@ def build(
         layers[model],
         *sizes,
         2 if model == "appnp" else recipe.depth,
-        last=attend if model in WITH_HEADS else None,
+        last=attend if model in WITH_HEADS and not recipe.residual else None,
         activation="elu" if model in WITH_HEADS else "relu",
         residual=recipe.residual,
         norm=recipe.norm,

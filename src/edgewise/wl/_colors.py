@@ -12,7 +12,7 @@ from edgewise._kernels.csr import compress
 from edgewise._kernels.refine import join_hashes, refine
 from edgewise.graph import Graph, GraphCollection
 from edgewise.graph.derive import graph_numbers
-from edgewise.wl._labels import Labelled
+from edgewise.wl._labels import Labelled, require_alike
 
 _NO_SIDES = np.empty(0, np.int64)
 
@@ -77,7 +77,7 @@ def graph_hash(
 ) -> Any:
     """16 hexadecimal digits, the same for graphs that refinement does not tell apart.
 
-    A hash is the same in every process. A collection or a batch gives a list of them. The arguments
+    A hash is the same in every process. Several graphs give a list of them. The arguments
     are those of `colors`; hashes made with different `rounds` cannot be compared.
     """
     labelled = Labelled.of(graph, node_labels, edge_labels)
@@ -92,7 +92,7 @@ def graph_hash(
         last = names
     sums = np.diff(np.append(np.uint64(0), last.cumsum())[offsets])
     hashes = [f"{value:016x}" for value in sums.tolist()]
-    return hashes[0] if isinstance(graph, Graph) and len(hashes) == 1 else hashes
+    return hashes[0] if len(hashes) == 1 else hashes
 
 
 @dataclass(frozen=True)
@@ -108,11 +108,15 @@ class Comparison:
     different: bool
     round: int
 
+    @property
+    def result(self) -> str:
+        return "not isomorphic" if self.different else "WL cannot tell"
+
     def __str__(self) -> str:
         if not self.different:
-            return f"WL cannot tell: the colours are stable after round {self.round}, and agree."
+            return f"{self.result}: the colours are stable after round {self.round}, and agree."
         what = "colours" if self.round else "nodes or of their labels"
-        return f"not isomorphic: the counts of {what} differ in round {self.round}."
+        return f"{self.result}: the counts of {what} differ in round {self.round}."
 
 
 def compare(
@@ -131,6 +135,9 @@ def compare(
     if len(node_labels) != 2 or len(edge_labels) != 2:
         raise EdgewiseError("node_labels and edge_labels are pairs, with an entry for each graph.")
     a, b = map(Labelled.of, (first, second), node_labels, edge_labels)
+    if a.graph.num_graphs != 1 or b.graph.num_graphs != 1:
+        raise EdgewiseError("compare takes one graph on each side. graph_hash takes many.")
+    require_alike(a.parts, b.parts)
     both = Labelled(
         Graph.batch([a.graph, b.graph]), np.append(a.nodes, b.nodes), np.append(a.arcs, b.arcs)
     )

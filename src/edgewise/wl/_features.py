@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from edgewise._feedback import require_count
 from edgewise._kernels.refine import look_up
-from edgewise.graph.collection import as_collection
-from edgewise.wl._labels import Labelled
+from edgewise.graph import GraphCollection
+from edgewise.wl._labels import Labelled, require_alike
 
 _MOST_ROUNDS = 100
 
@@ -40,7 +40,11 @@ class SubtreeFeatures(TransformerMixin, BaseEstimator):
 
     def _count(self, graphs: Any, learn: bool) -> Any:
         require_count("rounds", self.rounds, least=0, most=_MOST_ROUNDS)
-        labelled = Labelled.of(as_collection(graphs))
+        graphs = graphs if isinstance(graphs, GraphCollection) else GraphCollection(graphs)
+        labelled = Labelled.of(graphs)
+        if learn:
+            self._labelled_parts = labelled.parts
+        require_alike(self._labelled_parts, labelled.parts)
         graph, width = labelled.graph, 0
         known = [] if learn else self.colors_
         columns = np.empty((self.rounds + 1 if learn else len(known), graph.num_nodes), np.int64)

@@ -58,10 +58,20 @@ def _names(argument: str, labels: Any, start: np.ndarray, each: str) -> np.ndarr
     return names
 
 
+def require_alike(first: frozenset[str], second: frozenset[str]) -> None:
+    if odd := first ^ second:
+        raise EdgewiseError(
+            f"Some of the graphs have {min(odd)} labels and others do not, which alone would tell "
+            "them apart. Label all or none."
+        )
+
+
 class Labelled(NamedTuple):
     graph: Graph
     nodes: np.ndarray
     arcs: np.ndarray
+    # Which of "node" and "edge" have labels.
+    parts: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, graph: Any, node_labels: Any = None, edge_labels: Any = None) -> Labelled:
@@ -77,7 +87,9 @@ class Labelled(NamedTuple):
             )
         nodes = _names("node_labels", node_labels, np.zeros(graph.num_nodes, np.uint64), "node")
         weights, each = _float_bits(weights_or_ones(graph)), "row of graph.edges"
-        return cls(graph, nodes, _names("edge_labels", edge_labels, weights, each))
+        given = {"node": node_labels, "edge": edge_labels}
+        parts = frozenset(part for part, labels in given.items() if labels is not None)
+        return cls(graph, nodes, _names("edge_labels", edge_labels, weights, each), parts)
 
     def rounds(self, count: int) -> Iterator[np.ndarray]:
         """Each node's name at the start, and after each of `count` rounds."""
