@@ -1,11 +1,13 @@
-"""Accuracy and Dirichlet energy against depth on cora. It draws docs/depth.png."""
+"""Accuracy and smoothness against depth on cora. It draws docs/depth.png."""
 
 import logging
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import dataset, header, node_table, row
+from benchmarks.common import THREADS, dataset, header, node_table, row
 
 DEPTHS = (2, 4, 8, 16, 32, 64)
 SEEDS = range(3)
@@ -13,46 +15,48 @@ MODELS = {
     "Plain GCN": {"model": "gcn", "residual": False, "norm": "none"},
     "GCNII": {"model": "gcnii"},
 }
+MEASURES = ("Test accuracy, %", "Dirichlet energy", "Mean distance")
 PICTURE = Path(__file__).parents[1] / "docs" / "depth.png"
 
 
-def measure(graph, table, **settings):
-    """Test accuracy, and the energy of the last hidden state."""
+def measure(title, depth, seed):
+    """With default settings otherwise. Smoothness is that of the last hidden state."""
     import edgewise as ew
 
-    model = ew.NodeClassifier(threads=1, **settings).fit(graph, table, "label")
-    x = ew.ops.SparseFeatures(model._features.known)
-    states = [
-        h for h in model.network_.states(model.graph_, x) if h.shape[1] == model._recipe.hidden
-    ]
-    energy = ew.smoothing.by_layer(model.graph_, states[-1:])["dirichlet_energy"].item()
-    return 100 * model.metrics_["test"]["accuracy"], energy
+    logging.getLogger("edgewise").setLevel(logging.ERROR)
+    model = ew.NodeClassifier(depth=depth, seed=seed, threads=1, **MODELS[title])
+    model.fit(dataset("cora") / "edges.csv", node_table("cora"), "label")
+    states = model.network_.states(model.graph_, ew.ops.SparseFeatures(model._features.known))
+    hidden = [h for h in states if h.shape[1] == model._recipe.hidden]
+    _, energy, distance = ew.smoothing.by_layer(model.graph_, hidden[-1:], normalized=False).row(0)
+    return 100 * model.metrics_["test"]["accuracy"], energy, distance
 
 
 def main():
     from matplotlib.figure import Figure
 
-    import edgewise as ew
-
-    logging.getLogger("edgewise").setLevel(logging.ERROR)
-    graph, table = ew.read_graph(dataset("cora") / "edges.csv"), ew.read_table(node_table("cora"))
-    figure = Figure((9, 3.4), layout="constrained")
-    panels = figure.subplots(1, 2)
-    for title, settings in MODELS.items():
-        header(f"{title}, depth", "Accuracy", "Dirichlet energy")
-        means = []
-        for depth in DEPTHS:
-            found = np.array(
-                [measure(graph, table, depth=depth, seed=s, **settings) for s in SEEDS]
-            )
-            means.append(found.mean(axis=0))
-            row(depth, f"{means[-1][0]:.1f} ± {found[:, 0].std():.1f}", f"{means[-1][1]:.2g}")
-        for panel, values in zip(panels, np.transpose(means), strict=True):
-            panel.plot(DEPTHS, values, "o-", label=title)
-    for panel, name in zip(panels, ("Test accuracy, %", "Dirichlet energy"), strict=True):
-        panel.set(xscale="log", xlabel="Layers", ylabel=name)
+    figure = Figure((10, 3.2), layout="constrained")
+    panels = figure.subplots(1, len(MEASURES))
+    with ProcessPoolExecutor(THREADS, multiprocessing.get_context("spawn")) as pool:
+        jobs = {
+            title: [
+                [pool.submit(measure, title, depth, seed) for seed in SEEDS] for depth in DEPTHS
+            ]
+            for title in MODELS
+        }
+        for title, by_depth in jobs.items():
+            header(f"{title}, depth", *MEASURES)
+            means = []
+            for depth, runs in zip(DEPTHS, by_depth, strict=True):
+                found = np.array([run.result() for run in runs])
+                means.append(found.mean(axis=0))
+                accuracy = f"{means[-1][0]:.1f} ± {found[:, 0].std():.1f}"
+                row(depth, accuracy, *(f"{value:.2g}" for value in means[-1][1:]))
+            for panel, values in zip(panels, np.transpose(means), strict=True):
+                panel.plot(DEPTHS, values, "o-", label=title)
+    for panel, name in zip(panels, MEASURES, strict=True):
+        panel.set(xscale="log", xlabel="Layers", ylabel=name, ylim=(0, None))
         panel.set_xticks(DEPTHS, map(str, DEPTHS))
         panel.minorticks_off()
-    panels[1].set_yscale("log")
     panels[0].legend()
-    figure.savefig(PICTURE, dpi=100)
+    figure.savefig(PICTURE, dpi=95)

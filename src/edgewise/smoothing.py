@@ -47,18 +47,19 @@ def mean_distance(x: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def by_layer(graph: Graph, states: Iterable[Tensor]) -> pl.DataFrame:
+def by_layer(graph: Graph, states: Iterable[Tensor], *, normalized: bool = True) -> pl.DataFrame:
     """`layer,dirichlet_energy,mean_distance` of each state, such as those of `Stack.states`.
 
     Each state is first scaled to a mean squared row length of 1, so that shrinking is not taken for
-    smoothing. The energy is for each node, and so lies between 0 and 2 on an undirected graph.
+    smoothing. The energy is divided by the number of nodes.
     """
     rows = []
     for layer, state in enumerate(states, 1):
         require_node_rows(graph, "Each state", state)
         h = state.cpu().double()
         h = h / (h.square().sum() / len(h)).sqrt().clamp_min(torch.finfo(h.dtype).tiny)
-        rows.append((layer, float(dirichlet_energy(graph, h)) / len(h), float(mean_distance(h))))
+        energy = dirichlet_energy(graph, h, normalized=normalized)
+        rows.append((layer, float(energy) / len(h), float(mean_distance(h))))
     return pl.DataFrame(rows, ["layer", "dirichlet_energy", "mean_distance"], orient="row")
 
 

@@ -53,5 +53,5 @@ class SpectralEmbedding(Embedding):
     def _fold_in(self, graph: Graph) -> np.ndarray:
         known = len(self.vectors_)
         vectors = np.pad(self.vectors_, ((0, graph.num_nodes - known), (0, 0)))
-        spread_outward(graph, self.vectors_.any(axis=1), known, (vectors,))
+        spread_outward(graph, ~derive.is_isolated(self.graph_), known, (vectors,))
         return unit_rows(vectors[known:])

@@ -185,7 +185,8 @@ def eigenpairs(graph: Graph, count: int, laplacian: str = "combinatorial") -> Sp
         )
     zeros = 0 if laplacian == "regularized" else min(count, owners.max() + 1)
     require_room(graph, count, count - zeros + 1)
-    found, skip = [], int(zeros > 0)
+    found: list[tuple[float, np.ndarray, np.ndarray]] = []
+    skip = int(zeros > 0)
     if count > zeros:
         for rows, own, columns in by_component(graph, laplacian, count - zeros + skip):
             found += zip(own[skip:], repeat(rows), columns.T[skip:])

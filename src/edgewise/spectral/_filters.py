@@ -137,7 +137,7 @@ def fill_missing(graph: Graph, x: Any) -> np.ndarray:
         gaps = np.flatnonzero(~known & np.isin(components, components[known]))
         if gaps.size:
             pulls = -(matrix[gaps] @ np.nan_to_num(rows[:, columns]))
-            rows[np.ix_(gaps, columns)] = _solved(matrix[gaps][:, gaps], pulls)
+            rows[gaps[:, None], columns] = _solved(matrix[gaps][:, gaps], pulls)
     if len(left := graph.ids[np.isnan(rows).any(axis=1)]):
         notice(
             f"Left {counted(len(left), 'node')} empty, with no path to a value: {examples(left)}."

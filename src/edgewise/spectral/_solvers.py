@@ -84,7 +84,7 @@ def _largest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of the operator's largest pairs apart from the `known` rows, those that converge."""
 
-    def apart(vector: np.ndarray) -> np.ndarray:
+    def apart(vector: Any) -> np.ndarray:
         return vector - known @ vector @ known
 
     size = known.shape[1]

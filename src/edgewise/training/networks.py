@@ -57,7 +57,7 @@ class _Propagated(torch.nn.Module):
 class _OwnAndGlobal(torch.nn.Module):
     """A spectral convolution beside the node's own features, which the low eigenvectors blur."""
 
-    def __init__(self, spectrum: Spectrum, in_features: int, out_features: int) -> None:
+    def __init__(self, spectrum: Any, in_features: int, out_features: int) -> None:
         super().__init__()
         self.root = nn.Linear(in_features, out_features)
         self.linear = nn.Linear(in_features, out_features, bias=False)
