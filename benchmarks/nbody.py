@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 import edgewise as ew
-from benchmarks.common import header, row, timed
+from benchmarks.common import header, row
 
 BODIES, DT, SPEED, MOST_FORCE, START, STOP = 5, 0.001, 0.5, 100, 3000, 4000
 RUNS = {"train": 3000, "validation": 2000, "test": 2000}
-WIDTH, DEPTH, BATCH, EPOCHS = 64, 4, 100, 200
+WIDTH, DEPTH, BATCH, EPOCHS = 64, 4, 100, 400
 
 
 def simulate(runs, seed):
@@ -86,7 +86,7 @@ def train(make, sets):
     model, graphs = make(), {n: ew.complete_graph([BODIES] * n) for n in (BATCH, *RUNS.values())}
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     steps = EPOCHS * RUNS["train"] // BATCH
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, steps, pct_start=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, steps, pct_start=0.05)
     best, weights = np.inf, None
 
     @torch.no_grad()
@@ -110,8 +110,7 @@ def main():
     torch.set_num_threads(1)
     sets = {part: simulate(runs, seed) for seed, (part, runs) in enumerate(RUNS.items())}
     _, c, v, truth = sets["test"]
-    header("Model", "Validation MSE", "Test MSE", "Seconds")
-    row("Straight line", "", f"{(c + v * DT * (STOP - START) - truth).square().mean():.4f}", "")
+    header("Model", "Validation MSE", "Test MSE")
+    row("Straight line", "", f"{(c + v * DT * (STOP - START) - truth).square().mean():.4f}")
     for title, make in (("EGNN", Equivariant), ("Not equivariant", Plain)):
-        seconds, errors = timed(lambda: train(make, sets))  # noqa: B023
-        row(title, *(f"{value:.4f}" for value in errors), f"{seconds:.0f}")
+        row(title, *(f"{value:.4f}" for value in train(make, sets)))

@@ -120,6 +120,7 @@ class TestCommands:
         assert table["speed"].to_list() == pytest.approx(expected, abs=1e-6)
         assert table["flow"].is_null().to_list() == [False] * 4 + [True]
         assert "before" in printed.err
+        assert "no edge names 1 node ('alone')" in printed.err
 
     def test_smoothness_is_printed(self, command):
         assert "0.083" in command(f"{self.FILTER} --heat 2 -o smooth.csv").out

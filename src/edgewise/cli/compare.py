@@ -44,6 +44,7 @@ def _labelled(path: Path, nodes: Path | None, options: dict[str, Any]) -> tuple[
     return graph, labels, values.comparable(relations, "relation").to_list()
 
 
+@o.reads_edges
 def compare(
     first: Annotated[Path, Argument(metavar="GRAPH", help=_GRAPH)],
     second: Annotated[Path, Argument(metavar="OTHER", help="Likewise.")],
@@ -54,19 +55,12 @@ def compare(
     label_column: Annotated[str | None, o.option("The nodes' labels.", metavar="COL")] = None,
     relation_column: o.RelationColumn = None,
     id_column: o.IdColumn = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """Try to tell two graphs apart, by the Weisfeiler-Lehman test."""
-    options = dict(locals())
+    options = locals() | reading
     from edgewise import wl
 
     if nodes is None and (unused := o.given(options, "label_column", "id_column")):

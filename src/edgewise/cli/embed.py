@@ -54,6 +54,7 @@ def _draw(ids: Any, vectors: Any, groups: Any, path: Path | None) -> None:
         plot_vectors(ids, unit_rows(vectors), groups, path)
 
 
+@o.reads_edges
 def embed(
     graph: o.GraphFile,
     output: Annotated[
@@ -77,22 +78,15 @@ def embed(
     plot: Plot = None,
     nodes: o.NodeOrder = None,
     id_column: o.IdColumn = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     time_limit: o.TimeLimit = None,
     seed: o.Seed = None,
     threads: o.Threads = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """Give every node a vector."""
-    options = dict(locals())
+    options = locals() | reading
     from edgewise.io.vectors import VECTOR_FORMATS, check_ids_fit, write_vectors
     from edgewise.io.write import check_output
     from edgewise.runs import check_destination
@@ -128,6 +122,7 @@ def embed(
     _draw(ids, vectors, known and known.first_names(len(ids)), plot)
 
 
+@o.reads_edges
 def cluster(
     graph: o.GraphFile,
     output: o.TableOutput = None,
@@ -142,22 +137,15 @@ def cluster(
     plot: Plot = None,
     nodes: o.NodeOrder = None,
     id_column: o.IdColumn = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     time_limit: o.TimeLimit = None,
     seed: o.Seed = None,
     threads: o.Threads = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """Find communities, or with --method roles, nodes that play the same part."""
-    options = dict(locals())
+    options = locals() | reading
     from edgewise.embed import clusters as clustering
     from edgewise.io.write import check_output, write_table
 

@@ -1,6 +1,7 @@
 """Options that mean the same in every command."""
 
 import logging
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,6 +56,29 @@ Json = Annotated[bool, option("Print the result as JSON.", "--json")]
 Quiet = Annotated[
     bool, Option("--quiet", "-q", callback=_set_verbosity, help="No progress and no notices.")
 ]
+
+
+_READING = {
+    "directed": (Directed, False),
+    "edge_columns": (EdgeColumns, None),
+    "weight_column": (WeightColumn, None),
+    "unweighted": (Unweighted, False),
+    "repeats": (Repeats, None),
+    "header": (Header, None),
+    "encoding": (Encoding, None),
+    "decimal": (Decimal, None),
+}
+
+
+def reads_edges(command: Any) -> Any:
+    """Gives a command the options for reading an edge list. They arrive in its `**reading`."""
+    *own, _ = signature(command).parameters.values()
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in _READING.items()
+    ]
+    command.__signature__ = Signature(own + added)
+    return command
 
 
 def given(options: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -41,6 +41,7 @@ def _tables(model: Any, options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+@o.reads_edges
 def predict(
     run: o.RunFolder,
     graph: NewGraph = None,
@@ -48,21 +49,14 @@ def predict(
     output: o.TableOutput = None,
     sparse_features: o.SparseFeatures = None,
     id_column: o.IdColumn = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     threads: o.Threads = None,
     device: o.Device = None,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """Use a run on the training graph or on a new one. An embedding folds new nodes in."""
-    options = dict(locals())
+    options = locals() | reading
     from edgewise.io.vectors import VECTOR_FORMATS, write_vectors
     from edgewise.io.write import check_output, write_table
 
@@ -76,28 +70,22 @@ def predict(
         write_table(model.predict(edges, **_tables(model, options)), output)
 
 
+@o.reads_edges
 def evaluate(
     run: o.RunFolder,
     graph: NewGraph = None,
     nodes: Nodes = None,
     sparse_features: o.SparseFeatures = None,
     id_column: o.IdColumn = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     threads: o.Threads = None,
     device: o.Device = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """Score a run on newly labelled nodes."""
-    options = dict(locals())
+    options = locals() | reading
     model, edges = _load(options | {"nodes": None})
     if hasattr(model, "vectors_"):
         raise EdgewiseError(f"{run} is an embedding. Score it with `edgewise embed --labels`.")

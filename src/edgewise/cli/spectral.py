@@ -19,6 +19,7 @@ Laplacian = Annotated[
 ]
 
 
+@o.reads_edges
 def spectrum(
     graph: o.GraphFile,
     output: o.TableOutput = None,
@@ -30,20 +31,13 @@ def spectrum(
     plot: Annotated[Path | None, o.option("Draw them: PNG, SVG or PDF.", metavar="FILE")] = None,
     nodes: o.NodeOrder = None,
     id_column: o.IdColumn = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     threads: o.Threads = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """List the lowest eigenvalues of the graph's Laplacian."""
-    options = dict(locals())
+    options = locals() | reading
     import polars as pl
 
     from edgewise._kernels.threads import limit_threads
@@ -119,7 +113,7 @@ def _signals(options: dict[str, Any]) -> tuple[Any, list[str], Any]:
     import numpy as np
 
     from edgewise.io import values
-    from edgewise.tasks.node_data import gather, report_unlisted
+    from edgewise.tasks.node_data import gather, report_unlinked, report_unlisted
 
     table = table_from(options["nodes"], options, options["column"])
     assert table is not None
@@ -129,6 +123,7 @@ def _signals(options: dict[str, Any]) -> tuple[Any, list[str], Any]:
         raise EdgewiseError(f"{clash.pop()!r} is taken for the ids, so cannot be filtered.")
     data.require_one_value_each(names)
     report_unlisted(data, np.flatnonzero(data.rows < 0), "their values are taken as missing")
+    report_unlinked(data)
     advice = "Correct it, or leave the cell empty."
     cells = [values.finite_numbers(table, name, advice, gaps=True) for name in names]
     for name, numbers in zip(names, cells, strict=True):
@@ -137,6 +132,7 @@ def _signals(options: dict[str, Any]) -> tuple[Any, list[str], Any]:
     return data.graph, names, np.stack([np.append(c, np.nan)[data.rows] for c in cells], axis=1)
 
 
+@o.reads_edges
 def filter(
     graph: o.GraphFile,
     nodes: Annotated[Path, o.option("A table with a row for each node.", metavar="TABLE")],
@@ -168,20 +164,13 @@ def filter(
     order: Annotated[int | None, o.option("Of the Chebyshev series [enough].", metavar="N")] = None,
     laplacian: Laplacian = "combinatorial",
     id_column: o.IdColumn = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     threads: o.Threads = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """Smooth, denoise or fill in a signal on the nodes."""
-    options = dict(locals())
+    options = locals() | reading
     import numpy as np
     import polars as pl
 

@@ -1,7 +1,7 @@
 """edgewise train"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from edgewise._feedback import EdgewiseError, inform, require_choice
 from edgewise.cli import options as o
@@ -14,6 +14,7 @@ _MODELS = (
 )
 
 
+@o.reads_edges
 def nodes(
     graph: o.GraphFile,
     nodes: Annotated[Path, o.option("A table with a row for each node.", metavar="TABLE")],
@@ -67,23 +68,16 @@ def nodes(
         int | None, o.option("Stop after this many epochs with no gain [100].", metavar="N")
     ] = None,
     time_limit: o.TimeLimit = None,
-    directed: o.Directed = False,
-    edge_columns: o.EdgeColumns = None,
-    weight_column: o.WeightColumn = None,
-    unweighted: o.Unweighted = False,
-    repeats: o.Repeats = None,
-    header: o.Header = None,
-    encoding: o.Encoding = None,
-    decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     seed: o.Seed = None,
     threads: o.Threads = None,
     device: o.Device = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
+    **reading: Any,
 ) -> None:
     """Predict a class or a number for every node. Ctrl-C keeps the best model so far."""
-    options = dict(locals())
+    options = locals() | reading
     from edgewise.runs import check_destination
 
     check_destination(output)

@@ -114,3 +114,14 @@ def report_unlisted(data: NodeData, nodes: np.ndarray, outcome: str) -> None:
             f"{data.table.name} has no row for {counted(len(nodes), 'node')} of the graph "
             f"({examples(data.graph.ids[nodes], 3)}): {outcome}."
         )
+
+
+def report_unlinked(data: NodeData) -> None:
+    """A row of totals, or an id typed another way, shows up as a node that no edge names."""
+    named = np.zeros(data.graph.num_nodes, bool)
+    named[data.graph.sources] = named[data.graph.targets] = True
+    if data.table is not None and len(alone := data.graph.ids[~named]):
+        notice(
+            f"{data.table.name}: no edge names {counted(len(alone), 'node')} "
+            f"({examples(alone, 3)})."
+        )

@@ -39,7 +39,7 @@ from edgewise.runs.graphs import pack_graph, unpack_graph
 from edgewise.tasks import node_network
 from edgewise.tasks.baselines import baselines, fit_baseline
 from edgewise.tasks.classes import Classes, Labels
-from edgewise.tasks.node_data import NodeData, gather
+from edgewise.tasks.node_data import NodeData, gather, report_unlinked
 from edgewise.tasks.node_features import NodeFeatures, feature_columns
 from edgewise.tasks.numbers import Numbers
 from edgewise.tasks.splits import TEST, TRAIN, VALIDATION, split_nodes
@@ -139,6 +139,7 @@ class NodeEstimator(BaseEstimator):
         if not targets:
             raise EdgewiseError("There is nothing to predict. Name a column with --target.")
         data = gather(graph, table, id_column, targets, sparse_features)
+        report_unlinked(data)
         self._target = self._read_target(table, targets, data.owners)
         self._y = self._target.encode(table, data.owners, data.graph.num_nodes)
         marks = (
