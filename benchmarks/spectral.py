@@ -65,7 +65,7 @@ def solve(name, call):
 
     matrix, runs = ew.spectral.laplacian(graph(), "normalized"), []
     if call == "Edgewise":
-        ew.spectral.eigenpairs(ew.knn_graph(np.random.default_rng(0).random((2000, 9)), 5), 3)
+        ew.spectral.eigenpairs(ew.read_graph(dataset("cora") / "edges.csv"), 3, "regularized")
     for fresh in [graph() for _ in range(1 if name == "grid" else 5)]:
         if call == "Edgewise":
             seconds, found = timed(lambda: ew.spectral.eigenpairs(fresh, COUNT, "normalized"))  # noqa: B023

@@ -7,7 +7,7 @@ from scipy.linalg import expm
 
 import edgewise as ew
 from edgewise import spectral
-from edgewise.spectral import _solvers
+from edgewise.spectral import _factors, _solvers
 from edgewise.spectral._laplacian import KINDS, ceiling
 
 RNG = np.random.default_rng(0)
@@ -124,9 +124,9 @@ def test_the_same_graph_gives_the_same_vectors():
     assert np.array_equal(first, second)
 
 
-def test_a_result_that_did_not_converge_is_refused(monkeypatch):
-    monkeypatch.setattr(_solvers, "RESIDUAL", 1e-30)
-    monkeypatch.setattr(_solvers, "_RESTARTS", 2)
+@pytest.mark.parametrize("setting", [("RESIDUAL", 1e-30), ("_MOST_STEPS", -290)])
+def test_a_result_that_did_not_converge_is_refused(monkeypatch, setting):
+    monkeypatch.setattr(_solvers, *setting)
     with pytest.raises(ew.EdgewiseError, match="did not converge"):
         spectral.eigenpairs(of(LARGE["power law"]()), 5)
 
@@ -227,3 +227,14 @@ def test_a_gap_with_no_path_to_a_value_stays(caplog):
     filled = spectral.fill_missing(graph, [0, np.nan, 4, np.nan, np.nan])
     assert np.array_equal(filled, [0, 3, 4, np.nan, np.nan], equal_nan=True)
     assert "Left 2 nodes empty" in caplog.text
+
+
+@pytest.mark.kernels
+def test_factors_are_made_only_where_they_are_cheap(monkeypatch):
+    monkeypatch.setattr(_factors, "_MOST_WORK", 1e5)
+    tree, dense = (
+        spectral.laplacian(of(LARGE[name]()), "regularized") for name in ("spider", "hypercube")
+    )
+    side = RNG.normal(size=tree.shape[0])
+    assert tree @ _factors.solver_if_cheap(tree)(side) == near(side)
+    assert _factors.solver_if_cheap(dense) is None

@@ -20,9 +20,9 @@ from edgewise._feedback import (
 )
 from edgewise.graph import Graph
 from edgewise.graph.checks import as_array
+from edgewise.spectral._factors import is_thin, solver
 from edgewise.spectral._laplacian import adjacency, ceiling, largest_eigenvalue, matrix_of, signal
 from edgewise.spectral._polynomials import Polynomials, Response, chebyshev_series, tails
-from edgewise.spectral._solvers import factored, is_thin
 
 MOST_ORDER = 30_000
 BASES = ("monomial", "chebyshev")
@@ -114,7 +114,7 @@ def apply_filter(
 
 def _solved(matrix: Any, sides: np.ndarray) -> np.ndarray:
     if is_thin(matrix):
-        return factored(matrix).solve(sides)
+        return solver(matrix)(sides)
     scaling = sparse.diags_array(1 / matrix.diagonal())
     found = [cg(matrix, side, rtol=1e-11, maxiter=MOST_ORDER, M=scaling) for side in sides.T]
     if any(failed for _, failed in found):
