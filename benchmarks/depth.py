@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.common import THREADS, dataset, header, node_table, row
 
 DEPTHS = (2, 4, 8, 16, 32, 64)
-SEEDS = range(3)
+SEEDS = range(2)
 MODELS = {
     "Plain GCN": {"model": "gcn", "residual": False, "norm": "none"},
     "GCNII": {"model": "gcnii"},

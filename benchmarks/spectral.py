@@ -78,7 +78,7 @@ def solve(name, call):
 
 
 def eigenpairs():
-    # On each graph, the other graph's calls take minutes.
+    # Factors are costly on pubmed, and plain Lanczos is slow on the grid's crowded eigenvalues.
     calls = {
         "pubmed": ["eigsh, smallest", "eigsh, largest of 2 I - L"],
         "grid": ["eigsh, shift-invert", "eigsh, shift-invert with symmetric factors"],

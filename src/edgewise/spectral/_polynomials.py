@@ -32,16 +32,14 @@ class Polynomials:
         tile = tile_for(width, 32 // x.itemsize) if width > 1 else None
         over_rows(recur, width + 8, *arrays, np.array(factors, x.dtype), tile)
 
-    def _start(self, x: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """x, weight * x and zeros, each with its rows on cache lines."""
-        own, current, earlier = (aligned(x.shape, x.dtype) for _ in range(3))
-        own[:] = x
-        np.multiply(x, x.dtype.type(weight), out=current)
-        return own, current, earlier
+    def _start(self, x: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
+        """weight * x and zeros. Neighbours' rows are fetched from these, so they are aligned."""
+        current, earlier = (aligned(x.shape, x.dtype) for _ in range(2))
+        return np.multiply(x, x.dtype.type(weight), out=current), earlier
 
     def powers(self, x: np.ndarray, count: int) -> Iterator[np.ndarray]:
         """M x, M^2 x, ... Each is overwritten two steps later."""
-        x, current, earlier = self._start(x, 1)
+        current, earlier = self._start(x, 1)
         for _ in range(count):
             self._step(x, current, earlier, 1, 0, 0, 0)
             current, earlier = earlier, current
@@ -49,7 +47,7 @@ class Polynomials:
 
     def monomial(self, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The sum of weights[k] M^k x, by Horner's rule."""
-        x, current, earlier = self._start(x, weights[-1])
+        current, earlier = self._start(x, weights[-1])
         for weight in weights[-2::-1]:
             self._step(x, current, earlier, 1, 0, 0, weight)
             current, earlier = earlier, current
@@ -57,7 +55,7 @@ class Polynomials:
 
     def chebyshev(self, x: np.ndarray, weights: np.ndarray, low: float, high: float) -> np.ndarray:
         """The sum of weights[k] T_k(M) x, with `low` mapped to -1 and `high` to 1 (Clenshaw)."""
-        x, current, earlier = self._start(x, weights[-1])
+        current, earlier = self._start(x, weights[-1])
         scale, shift = 2 / (high - low), -(high + low) / (high - low)
         for k in range(len(weights) - 2, -1, -1):
             twice = 2 if k else 1
