@@ -13,6 +13,7 @@ NAMES = [
     "depth",
     "nbody",
     "spectral",
+    "links",
 ]
 
 if len(sys.argv) > 1 and sys.argv[1] not in NAMES:

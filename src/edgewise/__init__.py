@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from edgewise.graph import Graph, GraphCollection
     from edgewise.graph.build import complete_graph, grid_graph, knn_graph, radius_graph
     from edgewise.io import read_graph, read_graphs, read_table
+    from edgewise.tasks.links import LinkPredictor
     from edgewise.tasks.load import load
     from edgewise.tasks.nodes import NodeClassifier, NodeRegressor
 
@@ -27,6 +28,7 @@ __all__ = [
     "EdgewiseError",
     "Graph",
     "GraphCollection",
+    "LinkPredictor",
     "Node2Vec",
     "NodeClassifier",
     "NodeRegressor",
@@ -58,6 +60,7 @@ _HOMES = {
     "EdgewiseError": "_feedback",
     "Graph": "graph",
     "GraphCollection": "graph",
+    "LinkPredictor": "tasks.links",
     "Node2Vec": "embed.node2vec",
     "NodeClassifier": "tasks.nodes",
     "NodeRegressor": "tasks.nodes",

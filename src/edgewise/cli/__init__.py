@@ -12,7 +12,7 @@ import typer
 
 import edgewise
 from edgewise._feedback import EdgewiseError, logger
-from edgewise.cli import compare, demo, embed, info, predict, spectral, train
+from edgewise.cli import compare, demo, embed, info, links, predict, spectral, train
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -25,8 +25,9 @@ _PLAIN: dict[str, Any] = {
 app = typer.Typer(**_PLAIN)
 train_app = typer.Typer(help="Train a model, score it, and save it as a run.", **_PLAIN)
 train_app.command()(train.nodes)
+train_app.command()(links.links)
 app.add_typer(train_app, name="train")
-_COMMANDS: list[Any] = [demo.demo, info.info, predict.predict, predict.evaluate]
+_COMMANDS: list[Any] = [demo.demo, info.info, predict.predict, predict.evaluate, links.recommend]
 _COMMANDS += [embed.embed, embed.similar, embed.cluster, compare.compare]
 _COMMANDS += [spectral.spectrum, spectral.filter]
 for _command in _COMMANDS:

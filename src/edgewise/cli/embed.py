@@ -22,8 +22,6 @@ Method = Annotated[str, o.option("[node2vec]", metavar="|".join(_METHODS))]
 Dimensions = Annotated[
     int | None, o.option("Numbers in a vector [128; spectral 64; roles 32].", metavar="N")
 ]
-P = Annotated[float | None, o.option("Below 1, walks tend to go back [1].", "--p", metavar="P")]
-Q = Annotated[float | None, o.option("Below 1, walks tend to move away [1].", "--q", metavar="Q")]
 Walks = Annotated[int | None, o.option("Walks from each node [10].", metavar="N")]
 Length = Annotated[int | None, o.option("Nodes in a walk [80].", metavar="N")]
 Window = Annotated[int | None, o.option("How far a context reaches [10].", metavar="N")]
@@ -63,8 +61,8 @@ def embed(
     ] = None,
     method: Method = "node2vec",
     dimensions: Dimensions = None,
-    p: P = None,
-    q: Q = None,
+    p: o.P = None,
+    q: o.Q = None,
     walks: Walks = None,
     length: Length = None,
     window: Window = None,
@@ -129,8 +127,8 @@ def cluster(
     clusters: Annotated[int | None, o.option("How many [chosen].", metavar="K")] = None,
     method: Method = "node2vec",
     dimensions: Dimensions = None,
-    p: P = None,
-    q: Q = None,
+    p: o.P = None,
+    q: o.Q = None,
     walks: Walks = None,
     length: Length = None,
     window: Window = None,

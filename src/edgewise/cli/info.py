@@ -1,6 +1,6 @@
 """edgewise info"""
 
-from typing import Annotated, Any
+from typing import Any
 
 from edgewise.cli import options as o
 from edgewise.cli.inputs import collection_from, graph_from
@@ -11,7 +11,8 @@ from edgewise.cli.show import print_facts
 def info(
     graph: o.GraphFile,
     relation_column: o.RelationColumn = None,
-    time_column: Annotated[str | None, o.option("Each edge's time.", metavar="COL")] = None,
+    time_column: o.TimeColumn = None,
+    date_order: o.DateOrder = None,
     json: o.Json = False,
     quiet: o.Quiet = False,
     **reading: Any,

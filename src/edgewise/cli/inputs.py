@@ -17,7 +17,7 @@ GRAPH_OPTIONS = (
     *("directed", "edge_columns", "weight_column", "unweighted", "repeats"),
     *("relation_column", "time_column", "edge_features"),
 )
-_TEXT_OPTIONS = ("header", "encoding", "decimal", "date_order")
+TEXT_OPTIONS = ("header", "encoding", "decimal", "date_order")
 
 
 def graph_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -25,10 +25,14 @@ def graph_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given(options, *GRAPH_OPTIONS).items() if value}
 
 
+def reading_options(options: dict[str, Any]) -> dict[str, Any]:
+    return graph_options(options) | given(options, *TEXT_OPTIONS)
+
+
 def graph_from(path: Path, options: dict[str, Any], like: Graph | None = None) -> Graph:
     from edgewise.io.edges import as_graph
 
-    return as_graph(path, like, **graph_options(options), **given(options, *_TEXT_OPTIONS))
+    return as_graph(path, like, **reading_options(options))
 
 
 def collection_from(path: Path, options: dict[str, Any]) -> GraphCollection | None:
@@ -51,7 +55,7 @@ def table_from(
     if path is None:
         return None
     names = [*layout.ID_NAMES, *expected, *given(options, "id_column").values()]
-    settings = given(options, *_TEXT_OPTIONS)
+    settings = given(options, *TEXT_OPTIONS)
     return open_table(path, names, names_outrank_flag=True, **settings)
 
 

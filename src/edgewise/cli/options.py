@@ -28,6 +28,7 @@ EdgeColumns = Annotated[
 ]
 WeightColumn = Annotated[str | None, option("The edges' weights [weight].", metavar="COL")]
 RelationColumn = Annotated[str | None, option("Each edge's type.", metavar="COL")]
+TimeColumn = Annotated[str | None, option("Each edge's time: a number or a date.", metavar="COL")]
 Unweighted = Annotated[bool, option("Ignore the weights.", "--unweighted")]
 Repeats = Annotated[
     str | None, option("What to do with rows that name the same edge.", metavar="sum|first")
@@ -44,6 +45,24 @@ NodeOrder = Annotated[
 ]
 IdColumn = Annotated[str | None, option("The node table's ids [id].", metavar="COL")]
 SparseFeatures = Annotated[Path | None, option("Rows of id,feature,value.", metavar="FILE")]
+
+Features = Annotated[
+    list[str] | None, option("Learn from these columns only. May repeat.", metavar="COL")
+]
+Ignore = Annotated[list[str] | None, option("Leave this column out. May repeat.", metavar="COL")]
+Positions = Annotated[
+    list[str] | None, option("A coordinate, for egnn. Repeat it for each.", metavar="COL")
+]
+RunOutput = Annotated[Path, option("The run folder to write.", "-o", "--output", metavar="RUN")]
+Depth = Annotated[int | None, option("The number of layers [by model].", metavar="N")]
+Heads = Annotated[int | None, option("Attention heads [4].", metavar="N")]
+Degree = Annotated[int | None, option("Of a filter [cheb 2; poly 10].", metavar="N")]
+Dropout = Annotated[float | None, option("[chosen]", metavar="SHARE")]
+Residual = Annotated[bool | None, option("[chosen]", "--residual/--no-residual")]
+Norm = Annotated[str | None, option("[chosen]", metavar="none|layer|batch")]
+WeightDecay = Annotated[float | None, option("[chosen]", metavar="RATE")]
+P = Annotated[float | None, option("Below 1, walks tend to go back [1].", "--p", metavar="P")]
+Q = Annotated[float | None, option("Below 1, walks tend to move away [1].", "--q", metavar="Q")]
 
 TableOutput = Annotated[
     Path | None, option("CSV, TSV or Parquet [print it].", "-o", "--output", metavar="FILE")

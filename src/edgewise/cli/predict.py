@@ -7,8 +7,8 @@ from typer import Argument
 
 from edgewise._feedback import EdgewiseError
 from edgewise.cli import options as o
-from edgewise.cli.inputs import graph_from, graph_options, table_from
-from edgewise.cli.show import print_scores
+from edgewise.cli.inputs import graph_from, graph_options, reading_options, table_from
+from edgewise.cli.show import print_link_scores, print_scores
 
 NewGraph = Annotated[
     Path | None, Argument(metavar="[GRAPH]", help="An edge list [the training graph].")
@@ -16,21 +16,39 @@ NewGraph = Annotated[
 Nodes = Annotated[Path | None, o.option("A table with a row for each node.", metavar="TABLE")]
 
 
-def _load(options: dict[str, Any]) -> tuple[Any, Any]:
-    """The run's estimator, and the graph that was given, if any."""
+Pairs = Annotated[Path | None, o.option("Rows of source,target, for links.", metavar="TABLE")]
+
+
+def _load(options: dict[str, Any]) -> Any:
     from edgewise.tasks.load import load
 
     model = load(options["run"])
     unused = o.given(options, "nodes", "sparse_features", "id_column", "device")
     if unused and hasattr(model, "vectors_"):
         raise EdgewiseError(f"{o.flag(next(iter(unused)))} has no meaning for an embedding.")
-    model.set_params(**o.given(options, "threads", "device"))
+    if options["pairs"] is not None and not hasattr(model, "recommend"):
+        raise EdgewiseError("--pairs is for a run of `edgewise train links`, and this is another.")
+    return model.set_params(**o.given(options, "threads", "device"))
+
+
+def _graph(model: Any, options: dict[str, Any]) -> Any:
     if options["graph"] is not None:
-        return model, graph_from(options["graph"], options, like=model.graph_)
+        return graph_from(options["graph"], options, like=model.graph_)
     if unused := graph_options(options):
         flag = o.flag(next(iter(unused)))
         raise EdgewiseError(f"{flag} says how to read an edge list, but none was given.")
-    return model, None
+    return None
+
+
+def _inputs(model: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of the model's `predict` and `evaluate`."""
+    if not hasattr(model, "recommend"):
+        return {"graph": _graph(model, options), **_tables(model, options)}
+    if options["pairs"] is None:
+        raise EdgewiseError(
+            "Pass the pairs to score with --pairs. To find new edges, use `edgewise recommend`."
+        )
+    return o.given(options, "pairs", "graph") | _tables(model, options) | reading_options(options)
 
 
 def _tables(model: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +64,9 @@ def predict(
     run: o.RunFolder,
     graph: NewGraph = None,
     nodes: Nodes = None,
+    pairs: Pairs = None,
     output: o.TableOutput = None,
+    relation_column: o.RelationColumn = None,
     sparse_features: o.SparseFeatures = None,
     id_column: o.IdColumn = None,
     date_order: o.DateOrder = None,
@@ -60,14 +80,14 @@ def predict(
     from edgewise.io.vectors import VECTOR_FORMATS, write_vectors
     from edgewise.io.write import check_output, write_table
 
-    check_output(output, [graph, nodes, sparse_features], VECTOR_FORMATS)
-    model, edges = _load(options)
+    check_output(output, [graph, nodes, pairs, sparse_features], VECTOR_FORMATS)
+    model = _load(options)
     if hasattr(model, "vectors_"):
-        ids, vectors = model._extended(edges or model.graph_)
+        ids, vectors = model._extended(_graph(model, options) or model.graph_)
         write_vectors(ids, vectors, output)
     else:
         check_output(output, [])
-        write_table(model.predict(edges, **_tables(model, options)), output)
+        write_table(model.predict(**_inputs(model, options)), output)
 
 
 @o.reads_edges
@@ -75,6 +95,8 @@ def evaluate(
     run: o.RunFolder,
     graph: NewGraph = None,
     nodes: Nodes = None,
+    pairs: Pairs = None,
+    relation_column: o.RelationColumn = None,
     sparse_features: o.SparseFeatures = None,
     id_column: o.IdColumn = None,
     date_order: o.DateOrder = None,
@@ -84,9 +106,10 @@ def evaluate(
     quiet: o.Quiet = False,
     **reading: Any,
 ) -> None:
-    """Score a run on newly labelled nodes."""
+    """Score a run on newly labelled nodes, or on new edges given as --pairs."""
     options = locals() | reading
-    model, edges = _load(options | {"nodes": None})
+    model = _load(options | {"nodes": None})
     if hasattr(model, "vectors_"):
         raise EdgewiseError(f"{run} is an embedding. Score it with `edgewise embed --labels`.")
-    print_scores(model.evaluate(edges, **_tables(model, options)), json)
+    show = print_link_scores if hasattr(model, "recommend") else print_scores
+    show(model.evaluate(**_inputs(model, options)), json)

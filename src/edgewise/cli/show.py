@@ -15,6 +15,12 @@ _LABELS = {
     "r2": "R2",
     "mae": "MAE",
     "rmse": "RMSE",
+    "mrr": "filtered MRR",
+}
+_SPLITS = {
+    "random": " drawn at random",
+    "time": " after one moment",
+    "latest": ", each source's latest",
 }
 _MOST_CLASSES_SHOWN = 12
 
@@ -48,14 +54,33 @@ def print_facts(facts: dict[str, Any], as_json: bool) -> None:
         print_rows([(name.replace("_", " "), value) for name, value in facts.items()])
 
 
+def _print_heading(metrics: dict[str, Any], items: str) -> str:
+    """Returns the part that the scores are of."""
+    part = "test" if "test" in metrics else "validation"
+    caveat = "" if part == "test" else ", which also chose the model and so flatter it"
+    print(f"Scores on {metrics['counts'][part]:,} {part} {items}{caveat}:\n")
+    return part
+
+
+def print_link_scores(metrics: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(metrics)
+        return
+    part = _print_heading(metrics, "edges" + _SPLITS.get(metrics.get("split", ""), ""))
+    columns = {metrics["model"]: metrics} | metrics["baselines"]
+    rows = [
+        (_LABELS.get(name, name), *(scores[part][name] for scores in columns.values()))
+        for name in metrics[part]
+    ]
+    print_rows([("", *columns), *rows])
+
+
 def print_scores(metrics: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(metrics)
         return
-    part = "test" if "test" in metrics else "validation"
+    part = _print_heading(metrics, "nodes")
     ours, baseline = metrics[part], metrics["baseline"]
-    caveat = "" if part == "test" else ", which also chose the model and so flatter it"
-    print(f"Scores on {metrics['counts'][part]:,} {part} nodes{caveat}:\n")
     names = [name for name, value in ours.items() if not isinstance(value, dict)]
     rows = [(_LABELS.get(name, name), ours[name], baseline[part][name]) for name in names]
     for target, scores in ours.get("targets", {}).items():

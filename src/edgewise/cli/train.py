@@ -19,25 +19,19 @@ def nodes(
     graph: o.GraphFile,
     nodes: Annotated[Path, o.option("A table with a row for each node.", metavar="TABLE")],
     target: Annotated[list[str], o.option("The column to predict. May repeat.", metavar="COL")],
-    output: Annotated[Path, o.option("The run folder to write.", "-o", "--output", metavar="RUN")],
+    output: o.RunOutput,
     task: Annotated[
         str | None, o.option("[chosen from the target]", metavar="classification|regression")
     ] = None,
     model: Annotated[str | None, o.option(_MODELS, metavar="NAME")] = None,
-    features: Annotated[
-        list[str] | None, o.option("Learn from these columns only. May repeat.", metavar="COL")
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, o.option("Leave this column out. May repeat.", metavar="COL")
-    ] = None,
+    features: o.Features = None,
+    ignore: o.Ignore = None,
     sparse_features: o.SparseFeatures = None,
     edge_features: Annotated[
         list[str] | None,
         o.option("Learn from this column of the edges. May repeat.", metavar="COL"),
     ] = None,
-    positions: Annotated[
-        list[str] | None, o.option("A coordinate, for egnn. Repeat it for each.", metavar="COL")
-    ] = None,
+    positions: o.Positions = None,
     graph_features: Annotated[
         list[str] | None,
         o.option("Add a positional encoding. May repeat.", metavar="laplacian|random-walk"),
@@ -54,15 +48,15 @@ def nodes(
         str | None, o.option("For rare classes [sqrt].", metavar="sqrt|balanced|none")
     ] = None,
     hidden: Annotated[int | None, o.option("The layers' width [64].", metavar="N")] = None,
-    depth: Annotated[int | None, o.option("The number of layers [by model].", metavar="N")] = None,
-    heads: Annotated[int | None, o.option("Attention heads [4].", metavar="N")] = None,
-    degree: Annotated[int | None, o.option("Of a filter [cheb 2; poly 10].", metavar="N")] = None,
+    depth: o.Depth = None,
+    heads: o.Heads = None,
+    degree: o.Degree = None,
     eigenvectors: Annotated[int | None, o.option("For spectral [128].", metavar="M")] = None,
-    dropout: Annotated[float | None, o.option("[chosen]", metavar="SHARE")] = None,
-    residual: Annotated[bool | None, o.option("[chosen]", "--residual/--no-residual")] = None,
-    norm: Annotated[str | None, o.option("[chosen]", metavar="none|layer|batch")] = None,
+    dropout: o.Dropout = None,
+    residual: o.Residual = None,
+    norm: o.Norm = None,
     learning_rate: Annotated[float | None, o.option("[0.01]", metavar="RATE")] = None,
-    weight_decay: Annotated[float | None, o.option("[chosen]", metavar="RATE")] = None,
+    weight_decay: o.WeightDecay = None,
     epochs: Annotated[int | None, o.option("At most this many [1000].", metavar="N")] = None,
     patience: Annotated[
         int | None, o.option("Stop after this many epochs with no gain [100].", metavar="N")

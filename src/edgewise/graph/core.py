@@ -55,6 +55,8 @@ class Graph:
     _inherited: tuple[np.ndarray, np.ndarray] | None = None
     # The options that it was read with, so that a run reads later files the same way.
     _reading: dict[str, Any] | None = None
+    # The headers of the source, the target and perhaps the relation that it was read from.
+    _end_names: tuple[str, ...] = ()
     # The columns that were read as edge features, as an `io.Table` that `rows` points into.
     _edge_table: Any = None
     _cache: dict[Hashable, Any]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -60,3 +61,9 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     if first.dtype != second.dtype:
         return id_array([*first, *second])
     return np.concatenate([first, second])
+
+
+def distinct(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """Each id of these lists once, where it first comes."""
+    ids = reduce(joined, parts)
+    return ids[id_text(ids).is_first_distinct().to_numpy()]

@@ -23,7 +23,7 @@ from edgewise.io.table import Column, Columns, Table, listed
 _WEIGHT_NAMES = ("weight", "weights", "edge_weight")
 
 
-def _end_columns(table: Table, chosen: Sequence[Column] | None, taken: list[str]) -> list[str]:
+def end_columns(table: Table, chosen: Sequence[Column] | None, taken: list[str]) -> list[str]:
     if chosen is not None:
         ends = table.pick_all(chosen, "--edge-columns")
         if len(ends) != 2:
@@ -88,6 +88,17 @@ def _number_ends(table: Table, ends: list[str]) -> tuple[pl.DataFrame, np.ndarra
     return rows.with_columns(pl.col("source", "target").replace_strict(ids, number)), id_array(ids)
 
 
+def edge_table(source: Any, asked: Sequence[Column | None], **options: Any) -> Table:
+    """A row that names an `asked` column is the header. The options are those of `open_table`."""
+    if not isinstance(source, str | os.PathLike):
+        return as_table(source, "edge list")
+    if is_collection(Path(source)):
+        raise EdgewiseError(
+            f"{source} is a folder or a collection of graphs, but one edge list is needed here."
+        )
+    return open_table(source, [str(column) for column in asked if column is not None], **options)
+
+
 def read_graph(
     source: Any,
     *,
@@ -115,7 +126,8 @@ def read_graph(
         repeats: "sum" adds up the rows that name one edge, and "first" keeps the first. By default
             weights add up, unless the file lists every edge both ways.
         relation_column, time_column: rows that differ in these stay separate arcs. They become
-            `relation` and `time` in `Graph.edge_attributes`.
+            `relation` (text) and `time` (a number; seconds since 1970 for a date) in
+            `Graph.edge_attributes`.
         edge_features: columns for a node estimator to learn from. They too keep rows apart, and are
             in `Graph.edge_attributes`.
         header, encoding, decimal, date_order: as for `read_table`.
@@ -125,17 +137,10 @@ def read_graph(
     if unweighted and weight_column is not None:
         raise EdgewiseError("--unweighted and --weight-column contradict each other. Pass one.")
     wanted = listed(edge_features)
-    if isinstance(source, str | os.PathLike):
-        if is_collection(Path(source)):
-            raise EdgewiseError(
-                f"{source} is a folder or a collection of graphs, but one edge list is needed here."
-            )
-        asked = [*(edge_columns or ()), weight_column, relation_column, time_column, *wanted]
-        expected = [str(column) for column in asked if column is not None]
-        table = open_table(source, expected, header, encoding, decimal, date_order)
-    else:
-        table = as_table(source, "edge list")
-
+    asked = [*(edge_columns or ()), weight_column, relation_column, time_column, *wanted]
+    table = edge_table(
+        source, asked, header=header, encoding=encoding, decimal=decimal, date_order=date_order
+    )
     roles = {"relation": relation_column, "time": time_column, "weight": weight_column}
     picked = {
         role: table.pick(column, f"--{role}-column")
@@ -143,7 +148,7 @@ def read_graph(
         if column is not None
     }
     features = table.pick_all(wanted, "--edge-features")
-    ends = _end_columns(table, edge_columns, [*picked.values(), *features])
+    ends = end_columns(table, edge_columns, [*picked.values(), *features])
     if not unweighted and "weight" not in picked:
         usual = _usual_weight_column(table, [*ends, *picked.values(), *features])
         picked |= {"weight": usual} if usual else {}
@@ -156,11 +161,17 @@ def read_graph(
 
     rows, ids = _number_ends(table, ends)
     labels = [role for role in picked if role != "weight"]
-    rows = rows.with_columns(table.required(picked[role], role).alias(role) for role in labels)
+    if "relation" in picked:
+        rows = rows.with_columns(
+            relation=values.as_text(table.required(picked["relation"], "relation"))
+        )
+    if "time" in picked:
+        rows = rows.with_columns(time=values.moments(table, picked["time"]))
     if "weight" in picked:
         rows = rows.with_columns(weight=_weights(table, picked["weight"]))
     keys = {f"feature {name}": values.comparable(table, name) for name in features}
     name, kept = table.name, replace(table, frame=table.frame[features]) if features else None
+    end_names = (*ends, *[picked[role] for role in labels if role == "relation"]) * table.has_header
     del table  # Its text is most of the memory in use.
     rows = merge_rows(rows.with_columns(**keys), [*labels, *keys], directed, repeats, name)
     attributes = {} if kept is None else kept.frame[rows["row"]].to_dict()
@@ -180,6 +191,7 @@ def read_graph(
         edge_attributes=pl.DataFrame(attributes) if attributes else None,
         _edge_table=kept,
         _ids=ids,
+        _end_names=end_names,
         _reading=reading,
     )
     return graph if directed else derive.mirrored(graph)

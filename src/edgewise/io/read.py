@@ -61,10 +61,12 @@ def open_table(
     decimal: str | None = None,
     date_order: str | None = None,
     names_outrank_flag: bool = False,
+    ids: Collection[str] = (),
 ) -> Table:
     """With `names_outrank_flag`, a first row with an `expected` name is a header in any case.
 
-    One `--no-header` can then serve a bare edge list beside a node table that has names.
+    One `--no-header` can then serve a bare edge list beside a node table that has names. A first
+    row that holds one of the `ids` is data, unless it has such a name.
     """
     if decimal is not None:
         require_choice("decimal", decimal, (".", ","))
@@ -83,7 +85,7 @@ def open_table(
         if names_outrank_flag and header is False:
             first = re.split(r'[\t;,|" ]+', content.lstrip().partition("\n")[0])
             header = layout.names_columns(first, expected)
-        table = text.parse(content, str(path), header, expected)
+        table = text.parse(content, str(path), header, expected, ids)
     if not len(table):
         raise EdgewiseError(f"{path} is empty: it has a header but no rows.")
     return replace(table, decimal=decimal, date_order=date_order)

@@ -189,8 +189,10 @@ def _column_names(first: list[str], name: str) -> list[str]:
     return names
 
 
-def parse(text: str, name: str, header: bool | None, expected: Collection[str]) -> Table:
-    """`expected` holds column names that, if a row has one, mark it as the header."""
+def parse(
+    text: str, name: str, header: bool | None, expected: Collection[str], ids: Collection[str] = ()
+) -> Table:
+    """A row with an `expected` name is the header. Else a first row with one of `ids` is data."""
     if "\0" in text or _UNIT in text:
         raise EdgewiseError(
             f"{name} is not a text table. If it was saved as Unicode text, pass --encoding utf-16."
@@ -201,6 +203,8 @@ def parse(text: str, name: str, header: bool | None, expected: Collection[str]) 
         raise EdgewiseError(f"{name} is empty: it has no rows.")
     used = Counter(len(between.join(row).rstrip(between).split(between)) for row in rows)
     width = min(width, max(used))
+    if header is None and not layout.names_columns(rows[0], expected):
+        header = False if any(cell in ids for cell in rows[0]) else None
     titles, has_header = _find_start(rows, width, header, expected)
     if has_header is None:
         raise layout.header_in_doubt(name, records["line"][titles], rows[titles])

@@ -173,3 +173,18 @@ def dates(table: Table, column: str, usual_order: str | None = None) -> tuple[np
             order = usual_order or order
         seconds, used = seconds.fill_null(readings[order]), used or order
     return seconds.cast(pl.Float64).to_numpy(), used
+
+
+def moments(table: Table, column: str) -> np.ndarray:
+    """Times as numbers: as typed, or for dates the seconds since 1970. None may be missing."""
+    found = dates(table, column)[0]
+    if np.isnan(found).all():
+        return finite_numbers(table, column, "A time is a number or a date.")
+    if np.isnan(found).any():
+        row = int(np.isnan(found).argmax())
+        cell = table.columns[column][row]
+        raise EdgewiseError(
+            f"{table.where(row)}: the time is {'empty' if cell is None else repr(cell)}, but "
+            "other rows hold dates. Write it as they do."
+        )
+    return found

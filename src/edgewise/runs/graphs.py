@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from edgewise.graph import Graph
+from edgewise.graph.ids import id_array
 from edgewise.runs.folder import Arrays
 
 
-def _pack_json(value: Any) -> np.ndarray:
+def pack_json(value: Any) -> np.ndarray:
     """Ids other than text, numbers and tuples of those are stored as their text."""
     return np.frombuffer(json.dumps(value, default=str).encode(), np.uint8)
 
@@ -20,10 +21,14 @@ def _hashable(value: Any) -> Any:
     return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
+def stored_ids(values: list[Any]) -> np.ndarray:
+    return id_array(map(_hashable, values))
+
+
 def pack_graph(graph: Graph) -> Arrays:
     facts = {"ids": graph.ids.tolist(), "directed": graph.directed, "reading": graph._reading}
     arrays = {"sources": graph.sources, "targets": graph.targets, "weights": graph.weights}
-    arrays["json"] = _pack_json(facts)
+    arrays["json"] = pack_json(facts)
     return {f"graph.{name}": array for name, array in arrays.items() if array is not None}
 
 
@@ -34,5 +39,5 @@ def unpack_graph(arrays: Arrays) -> Graph:
         arrays["graph.targets"],
         len(facts["ids"]),
         weights=arrays.get("graph.weights"),
-        ids=map(_hashable, facts["ids"]),
+        ids=stored_ids(facts["ids"]),
     )._replace(directed=facts["directed"], _reading=facts["reading"])

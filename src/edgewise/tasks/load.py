@@ -9,7 +9,8 @@ from typing import Any
 import edgewise
 from edgewise.runs import damaged, read_run
 
-_KINDS = ("NodeClassifier", "NodeRegressor", "DeepWalk", "Node2Vec", "Roles", "SpectralEmbedding")
+_KINDS: tuple[str, ...] = ("NodeClassifier", "NodeRegressor", "LinkPredictor")
+_KINDS += ("DeepWalk", "Node2Vec", "Roles", "SpectralEmbedding")
 
 
 def load(path: str | os.PathLike[str]) -> Any:

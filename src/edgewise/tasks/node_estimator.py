@@ -13,14 +13,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 import torch
-from sklearn.base import BaseEstimator
 
 from edgewise._feedback import (
     EdgewiseError,
     notice,
     require_choice,
     require_count,
-    require_positive,
     require_share,
 )
 from edgewise._kernels.threads import limit_threads
@@ -39,6 +37,7 @@ from edgewise.runs.graphs import pack_graph, unpack_graph
 from edgewise.tasks import node_network
 from edgewise.tasks.baselines import baselines, fit_baseline
 from edgewise.tasks.classes import Classes, Labels
+from edgewise.tasks.estimator import Estimator
 from edgewise.tasks.node_data import NodeData, gather, report_unlinked
 from edgewise.tasks.node_features import NodeFeatures, feature_columns
 from edgewise.tasks.numbers import Numbers
@@ -46,18 +45,14 @@ from edgewise.tasks.splits import TEST, TRAIN, VALIDATION, split_nodes
 from edgewise.tasks.target import Target
 from edgewise.training.device import usable_device
 from edgewise.training.networks import WITHOUT_WEIGHTS, build, fourier_basis
-from edgewise.training.recipes import Recipe, candidates
+from edgewise.training.recipes import RECIPE_SETTINGS, Recipe, candidates
 
 _TARGETS = {kind.__name__: kind for kind in (Classes, Labels, Numbers)}
 _UNPLACED = "no path to a node of the training graph, so the prediction is a guess"
-_RECIPE_SETTINGS = (
-    *("hidden", "depth", "heads", "dropout", "residual", "norm"),
-    *("learning_rate", "weight_decay", "degree", "eigenvectors"),
-)
 
 
 @dataclass(eq=False, repr=False)
-class NodeEstimator(BaseEstimator):
+class NodeEstimator(Estimator):
     model: str = "gcn"
     _: KW_ONLY
     hidden: int | None = None
@@ -85,7 +80,7 @@ class NodeEstimator(BaseEstimator):
         raise NotImplementedError
 
     def _recipes(self, widths: dict[str, int], labels: int) -> list[Recipe]:
-        given = {name: getattr(self, name) for name in _RECIPE_SETTINGS}
+        given = {name: getattr(self, name) for name in RECIPE_SETTINGS}
         given["edge_features"] = self._edges.known.shape[1] if self._edges else 0
         return candidates(self.model, widths, labels, given | {"positions": self._dimensions})
 
@@ -93,13 +88,10 @@ class NodeEstimator(BaseEstimator):
         self._recipes({"own": 1}, labels=1)
         require_count("epochs", self.epochs)
         require_count("patience", self.patience)
-        require_count("seed", self.seed, least=0, most=2**32 - 1)
         require_share("test_size", self.test_size or 0)
-        if self.time_limit is not None:
-            require_positive("time_limit", self.time_limit)
         if self.split is not None:
             require_choice("split", self.split, ("random",))
-        usable_device(self.device)
+        self._check_common()
 
     def fit(
         self,
@@ -209,7 +201,7 @@ class NodeEstimator(BaseEstimator):
         target.fit_margins(prediction[checked], y[checked])
         if None in target.margins:
             notice("There are too few validation nodes for sets or intervals, so there are none.")
-        self.metrics_: dict[str, Any] = {
+        self.metrics_ = {
             "task": self._task,
             "model": self.model,
             "counts": {"train": len(train)} | {name: len(nodes) for name, nodes in held.items()},
@@ -228,10 +220,6 @@ class NodeEstimator(BaseEstimator):
         train = np.flatnonzero(self._parts == TRAIN)
         x, y = self._features.known[train], self._y[train]
         return fit_baseline(self._baselines()[name], self._target, x, y)
-
-    def _require_fitted(self) -> None:
-        if not hasattr(self, "metrics_"):
-            raise EdgewiseError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     def _column_names(self) -> list[str]:
         return [self._id_column or "id", *self._target.names, *self._features.columns.names]
@@ -327,7 +315,7 @@ class NodeEstimator(BaseEstimator):
         encodings, vectors = self._encodings.pack()
         made, made_arrays = self._made.pack() if self._made else (None, {})
         description = {
-            "settings": self.get_params() | {"threads": None, "device": "cpu"},
+            "settings": self._portable_settings(),
             "recipe": asdict(self._recipe),
             "in_features": self._width,
             "id_column": self._id_column,
@@ -343,8 +331,7 @@ class NodeEstimator(BaseEstimator):
         )
         arrays |= {"edge_x": self._edges.known} if self._edges else {}
         run = Run(type(self).__name__, description, weights, arrays, self.metrics_)
-        interrupted = self.metrics_["training"]["stopped"] == "interrupted"
-        write_run(Path(path), run, self.predict(), keep_earlier=interrupted)
+        write_run(Path(path), run, self.predict(), keep_earlier=self._was_interrupted())
 
     @classmethod
     def _from_run(cls, run: Run) -> Self:
@@ -353,7 +340,7 @@ class NodeEstimator(BaseEstimator):
         self.graph_, self._y, self._parts = unpack_graph(run.data), run.data["y"], run.data["split"]
         self._id_column, self._width = saved["id_column"], saved["in_features"]
         self._target = _TARGETS[saved["target"].pop("kind")](**saved["target"])
-        self._features = NodeFeatures.unpack(saved["features"], run.data, self.graph_)
+        self._features = NodeFeatures.unpack(saved["features"], run.data, self.graph_.ids)
         made = saved["graph_features"]
         self._made = made and GraphFeatures.unpack(made, run.data, self.graph_)
         self._encodings = Encodings.unpack(saved["encodings"], run.data, self.graph_)
@@ -363,7 +350,5 @@ class NodeEstimator(BaseEstimator):
         with torch.random.fork_rng([]):
             self.network_ = build(self._recipe, self._width, self._target.width, basis).eval()
         self.network_.load_state_dict({name: torch.tensor(a) for name, a in run.weights.items()})
-        self.metrics_ = run.metrics
-        if not {"baseline", "training"} <= run.metrics.keys():
-            raise KeyError("metrics")
+        self._take_metrics(run, "baseline")
         return self

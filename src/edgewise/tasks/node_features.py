@@ -11,7 +11,6 @@ from edgewise._feedback import EdgewiseError, counted, examples, notice
 from edgewise.features import matrix
 from edgewise.features.columns import ColumnEncoder, position_specs
 from edgewise.features.matrix import Matrix
-from edgewise.graph import Graph
 from edgewise.graph.ids import positions
 from edgewise.io import Table
 from edgewise.io.table import Columns
@@ -143,11 +142,11 @@ class NodeFeatures:
         return description, matrix.pack("x", self.known) | matrix.pack("blank", self.blank)
 
     @classmethod
-    def unpack(cls, description: dict[str, Any], arrays: Arrays, graph: Graph) -> NodeFeatures:
+    def unpack(cls, description: dict[str, Any], arrays: Arrays, ids: np.ndarray) -> NodeFeatures:
         return cls(
             ColumnEncoder(description["columns"]),
             description["sparse_features"],
-            graph.ids,
+            ids,
             matrix.unpack("x", arrays),
             matrix.unpack("blank", arrays),
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from scipy import sparse
 from torch import nn
 
-from edgewise._feedback import EdgewiseError, notice
+from edgewise._feedback import EdgewiseError
 from edgewise.features.matrix import Matrix
 from edgewise.graph import Graph
 from edgewise.graph.derive import renumbered
@@ -23,17 +22,12 @@ from edgewise.spectral._eigen import fingerprint
 from edgewise.tasks.splits import TRAIN, VALIDATION
 from edgewise.tasks.target import Loss, Target
 from edgewise.training.device import seeded
-from edgewise.training.loop import Outcome, train
+from edgewise.training.loop import STOP_NOTICES, Outcome, adam, report_stop, train
 from edgewise.training.networks import build, fourier_basis
 from edgewise.training.recipes import Recipe
 
 # A model without walk vectors works on any other graph too, so it wins a near tie.
 _PORTABLE_BONUS = 0.01
-_STOP_NOTICES = {
-    "interrupted": "Interrupted. Keeping the best model so far.",
-    "time limit": "Reached the time limit. Keeping the best model so far.",
-    "diverged": "Training diverged. Keeping the best model so far. Lower --learning-rate.",
-}
 
 
 def as_input(x: Matrix, device: torch.device) -> Features:
@@ -100,10 +94,9 @@ def train_best(
             ).to(device)
             outcome = train(
                 network,
+                adam(network, recipe.learning_rate, recipe.weight_decay),
                 lambda: [loss(network(graph, *inputs).index_select(0, picked), truth)],
                 lambda: target.merit(target.decode(network(graph, *inputs)[checked]), y[held]),
-                learning_rate=recipe.learning_rate,
-                weight_decay=recipe.weight_decay,
                 epochs=epochs,
                 patience=patience,
                 deadline=until,
@@ -130,8 +123,5 @@ def train_best(
     )
     with torch.no_grad():
         target.calibrate(target.decode(network(graph, *tensors[recipe.inputs])[checked]), y[held])
-    outcome.stopped = next((stop for stop in _STOP_NOTICES if stop in stops), outcome.stopped)
-    if outcome.stopped in _STOP_NOTICES:
-        notice(_STOP_NOTICES[outcome.stopped])
-    record = {name: value for name, value in asdict(outcome).items() if name != "score"}
-    return network, recipe, record
+    outcome.stopped = next((stop for stop in STOP_NOTICES if stop in stops), outcome.stopped)
+    return network, recipe, report_stop(outcome)

@@ -5,12 +5,19 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from edgewise._feedback import EdgewiseError, progress
+from edgewise._feedback import EdgewiseError, notice, progress
+
+STOP_NOTICES = {
+    "interrupted": "Interrupted. Keeping the best model so far.",
+    "time limit": "Reached the time limit. Keeping the best model so far.",
+    "diverged": "Training diverged. Keeping the best model so far. Lower --learning-rate.",
+}
 
 
 @dataclass
@@ -23,20 +30,32 @@ class Outcome:
     stopped: str = "epochs"
 
 
+def report_stop(outcome: Outcome) -> dict[str, Any]:
+    """Says so if training was cut short, and returns what a run records of it."""
+    if outcome.stopped in STOP_NOTICES:
+        notice(STOP_NOTICES[outcome.stopped])
+    return {name: value for name, value in asdict(outcome).items() if name != "score"}
+
+
 def _flush_vanishing(optimizer: torch.optim.Optimizer) -> None:
     """Weight decay shrinks unused weights into denormal floats, which slow a CPU many times."""
     for parameter, state in optimizer.state.items():
-        for values in (parameter.data, state["exp_avg"]):
+        for values in (parameter.data, state["exp_avg"]) if "exp_avg" in state else ():
             torch.hardshrink(values, 1e-12, out=values)
+
+
+def adam(model: nn.Module, learning_rate: float, weight_decay: float) -> torch.optim.Adam:
+    return torch.optim.Adam(
+        model.parameters(), learning_rate, weight_decay=weight_decay, fused=True
+    )
 
 
 def train(
     model: nn.Module,
+    optimizer: torch.optim.Optimizer,
     losses: Callable[[], Iterable[Tensor]],
     validate: Callable[[], float],
     *,
-    learning_rate: float,
-    weight_decay: float,
     epochs: int,
     patience: int,
     deadline: float = math.inf,
@@ -47,10 +66,8 @@ def train(
     Args:
         losses: yields the loss of each batch of one epoch.
         validate: the score on validation data. Higher is better.
-        deadline: on the `time.monotonic` clock. One epoch always runs.
+        deadline: on the `time.monotonic` clock. One step always runs.
     """
-    parameters = list(model.parameters())
-    optimizer = torch.optim.Adam(parameters, learning_rate, weight_decay=weight_decay, fused=True)
     outcome, best = Outcome(), None
     try:
         with progress(title, epochs) as show:
@@ -60,6 +77,8 @@ def train(
                     optimizer.zero_grad()
                     loss.backward()
                     optimizer.step()
+                    if time.monotonic() >= deadline:
+                        break
                 if epoch % 8 == 0:
                     _flush_vanishing(optimizer)
                 model.eval()

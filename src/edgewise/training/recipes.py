@@ -1,4 +1,4 @@
-"""The settings that a node model is built and trained with."""
+"""The settings that a network of layers is built and trained with."""
 
 from __future__ import annotations
 
@@ -14,9 +14,14 @@ from edgewise._feedback import (
 )
 from edgewise.training.networks import MODELS, NOT_STACKED, WITH_EDGE_FEATURES, WITH_HEADS
 
+RECIPE_SETTINGS = (
+    *("hidden", "depth", "heads", "dropout", "residual", "norm"),
+    *("learning_rate", "weight_decay", "degree", "eigenvectors"),
+)
 # Inputs are dropped only where there are so many that no single one is vital.
 _WIDE = 64
 _ONLY_FOR = {"heads": WITH_HEADS, "degree": ("cheb", "poly"), "eigenvectors": ("spectral",)}
+_STACKED = tuple(model for model in MODELS if model not in NOT_STACKED)
 _DEPTHS = {"appnp": 10, "gcnii": 16, "jk": 4}
 
 
@@ -69,6 +74,35 @@ class Recipe:
             )
 
 
+def _base(model: str, given: dict[str, Any]) -> Recipe:
+    """The model's own shape. A setting that it has no use for is refused."""
+    users = _ONLY_FOR | dict.fromkeys(("residual", "norm"), _STACKED)
+    for name in sorted(given.keys() & users.keys()):
+        if model in MODELS and model not in users[name]:
+            hint = (
+                "Its form is fixed"
+                if name not in _ONLY_FOR
+                else f"It is for {' and '.join(users[name])}"
+            )
+            raise EdgewiseError(f"--{name} has no meaning for {model}. {hint}.")
+    base = Recipe(model, depth=_DEPTHS.get(model, 2), positions=given.get("positions", 0))
+    return replace(base, degree=10) if model == "poly" else base
+
+
+def link_recipe(model: str, width: int, sees_paths: bool, given: dict[str, Any]) -> Recipe:
+    """For an encoder of nodes that have `width` features of their own.
+
+    Where the decoder counts paths itself, the encoder has less to do: without features it can be
+    narrow, and with them one step of GCN validates as well as two.
+    """
+    hidden = 32 if sees_paths and not width else 128
+    recipe = replace(_base(model, given), hidden=hidden, dropout=0.3 if width else 0.0)
+    if model == "gcn" and sees_paths and width:
+        recipe = replace(recipe, depth=1)
+    recipe = replace(recipe, **given)
+    return replace(recipe, input_dropout=0.5 * (width >= _WIDE and recipe.dropout > 0))
+
+
 def candidates(
     model: str, widths: dict[str, int], labels: int, given: dict[str, Any]
 ) -> list[Recipe]:
@@ -79,20 +113,12 @@ def candidates(
     `widths` has the number of features for each kind of input that is on offer.
     """
     given = {name: value for name, value in given.items() if value is not None}
-    for name, users in _ONLY_FOR.items():
-        if name in given and model not in users:
-            raise EdgewiseError(
-                f"--{name} has no meaning for {model}. It is for {' and '.join(users)}."
-            )
-    base = Recipe(model, depth=_DEPTHS.get(model, 2), positions=given.get("positions", 0))
-    base = replace(base, degree=10) if model == "poly" else base
+    base = _base(model, given)
     # Weight decay acts as a prior, which counts for less as the labels grow in number.
     plain = replace(base, dropout=0.6, weight_decay=min(0.01, 0.7 / labels))
     residual = replace(base, dropout=0.3)
     if model not in NOT_STACKED:
         residual = replace(residual, residual=True, norm="layer")
-    elif unused := given.keys() & {"residual", "norm"}:
-        raise EdgewiseError(f"--{min(unused)} has no meaning for {model}, whose form is fixed.")
     if model == "gin" and given.get("edge_features") and widths.get("own", 0) >= _WIDE:
         plain = (
             residual  # A plain first layer would make each arc's features as wide as the nodes'.

@@ -1,0 +1,1 @@
+"""Edges as things to predict: reading, splitting, scoring and ranking them, without torch."""
