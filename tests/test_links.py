@@ -44,7 +44,11 @@ def family(seed=0):
 KINDS = {
     "gcn": (EDGES, {"nodes": NODES, "ignore": "amount"}, {"epochs": 8}),
     "mlp decoder": (EDGES, {}, {"decoder": "mlp", "epochs": 25}),
-    "dot decoder": (EDGES, {"directed": True}, {"model": "sage", "decoder": "dot", "epochs": 25}),
+    "dot decoder": (
+        EDGES,
+        {"directed": True, "nodes": NODES, "ignore": "amount"},
+        {"model": "sage", "decoder": "dot", "epochs": 8},
+    ),
     "node2vec": (EDGES, {}, {"model": "node2vec", "hidden": 16, "q": 0.5}),
     "ease": (groups(), {"bipartite": True, "time_column": "when"}, {"split": "latest"}),
     "lightgcn": (groups(), {"bipartite": True}, {"model": "lightgcn", "epochs": 8}),
