@@ -53,6 +53,16 @@ def test_a_held_out_edge_is_gone_in_both_directions(directed, seed):
     assert {frozenset(ids[arc]) for arc in split.before_test.graph.edges} == train
 
 
+@pytest.mark.parametrize("way", ["time", "latest"])
+def test_an_edge_that_is_returned_later_is_not_scored(way):
+    pairs = np.random.default_rng(0).integers(20, size=(200, 2)).tolist()
+    rows = links(pairs, directed=True, time=range(200))
+    split = split_links(rows, None, None, way, (0.2, 0.2), 0)
+    assert not unordered(split.test) & unordered(split.before_test)
+    assert not unordered(split.validation) & unordered(split.train)
+    assert len(split.whole) == len(rows.merged())
+
+
 def test_a_path_of_four_nodes_has_distinct_non_edges_in_each_part():
     for seed in range(8):
         split = split_links(links(["ab", "bc", "cd"]), None, None, "random", (0.05, 0.1), seed)

@@ -253,6 +253,7 @@ def test_a_time_limit_still_gives_a_model(kind):
         (ew.Graph.from_edges([(0, 1), (1, 2)]), {}, {}, "too few edges"),
         (ew.Graph.from_edges([(0, 0), (1, 1)]), {}, {}, "too few edges"),
         (ew.Graph.from_edges(list(itertools.combinations(range(6), 2))), {}, {}, "linked already"),
+        (list(itertools.product(range(6), repeat=2)), {}, {"bipartite": True}, "linked already"),
         (groups().with_columns(when=1), {}, {"time_column": "when"}, "more distinct times"),
         (EDGES, {"split": "time"}, {}, "--time-column"),
         (EDGES, {"split": "scaffold"}, {}, "one of random"),
@@ -296,6 +297,7 @@ def test_the_command_on_a_plain_graph(command):
     assert scores["error"].to_list() == [None, "unknown source", None, "the target is empty"]
     assert scores["score"][0] == pytest.approx(scores["score"][2], abs=1e-6)
     assert "--pairs" in command("predict run", status=2).err
+    assert "is a run" in command("info run", status=2).err
     assert "top" in command("recommend run --top 0", status=2).err
 
 
@@ -345,3 +347,42 @@ def test_the_command_on_triples_with_files_for_each_part(command):
 def test_the_manual_names_every_model():
     text = (Path(__file__).parents[1] / "docs" / "links.md").read_text()
     assert all(f"`{name}`" in text for name in LEARNERS.keys() - set(MODELS))
+
+
+@pytest.mark.parametrize("bipartite", [False, True])
+def test_a_node_known_only_by_a_held_out_edge_does_not_give_it_away(bipartite):
+    ends = np.random.default_rng(0).integers(4000, size=(4000, 2))
+    model = ew.LinkPredictor("gcn", epochs=4, test_size=0.3).fit(ends, bipartite=bipartite)
+    for scores in (model.metrics_, model.metrics_["baselines"]["popularity"]):
+        assert scores["test"]["roc_auc"] == pytest.approx(0.5, abs=0.04)
+
+
+def test_newcomers_are_reported_and_left_out_of_pair_scores(caplog):
+    rows = groups().with_columns(when=pl.col("when") + 10_000 * (pl.col("user") < 6))
+    model = ew.LinkPredictor().fit(rows, bipartite=True, time_column="when")
+    assert model._tested[0].frame()["source"].min() >= 6
+    assert model.metrics_["test"]["roc_auc"] > 0.9
+    assert "nodes with no earlier edge" in caplog.text
+
+
+def test_later_files_are_read_by_the_headers_of_the_first():
+    rows, options = groups(), {"bipartite": True, "time_column": "when"}
+    clean, turned = (
+        ew.LinkPredictor().fit(rows[200:], test=test, **options)
+        for test in (rows[:200], rows[:200].select("item", "user"))
+    )
+    assert turned.metrics_["test"] == clean.metrics_["test"]
+    expected = turned.predict(zip([1, 2], [5, 7], strict=True))
+    assert_frame_equal(turned.predict({"item": [5, 7], "who": [1, 2]}), expected)
+    assert turned.recommend(1, sources=(5, 7))["source"].to_list() == [5, 7]
+    with pytest.raises(TypeError, match="colour"):
+        turned.predict([(1, 5)], colour=1)
+
+
+def test_the_relation_is_never_an_end():
+    triples = family().rows()
+    model = ew.LinkPredictor(hidden=2, epochs=1).fit(triples, relation_column=2)
+    pairs = {"head": [0], "tail": [1], "how": ["above"]}
+    assert_frame_equal(model.predict(pairs), model.predict([(0, "above", 1)]))
+    with pytest.raises(ew.EdgewiseError, match="an end of the edges"):
+        ew.read_graph(pairs, relation_column=2)

@@ -41,6 +41,8 @@ def collection_from(path: Path, options: dict[str, Any]) -> GraphCollection | No
 
     if not is_collection(path):
         return None
+    if (path / "model.json").exists():
+        raise EdgewiseError(f"{path} is a run, not a graph. Its scores are in metrics.json.")
     if unused := graph_options(options) | given(options, "nodes", "header", "decimal"):
         raise EdgewiseError(f"{flag(next(iter(unused)))} is for edge lists, and {path} is not one.")
     return read_graphs(path, encoding=options["encoding"])

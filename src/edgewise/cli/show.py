@@ -6,6 +6,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from edgewise._feedback import counted
+
 _LABELS = {
     "balanced_accuracy": "balanced accuracy",
     "macro_f1": "macro F1",
@@ -54,11 +56,11 @@ def print_facts(facts: dict[str, Any], as_json: bool) -> None:
         print_rows([(name.replace("_", " "), value) for name, value in facts.items()])
 
 
-def _print_heading(metrics: dict[str, Any], items: str) -> str:
+def _print_heading(metrics: dict[str, Any], item: str, how: str = "") -> str:
     """Returns the part that the scores are of."""
     part = "test" if "test" in metrics else "validation"
     caveat = "" if part == "test" else ", which also chose the model and so flatter it"
-    print(f"Scores on {metrics['counts'][part]:,} {part} {items}{caveat}:\n")
+    print(f"Scores on {counted(metrics['counts'][part], f'{part} {item}')}{how}{caveat}:\n")
     return part
 
 
@@ -66,7 +68,7 @@ def print_link_scores(metrics: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(metrics)
         return
-    part = _print_heading(metrics, "edges" + _SPLITS.get(metrics.get("split", ""), ""))
+    part = _print_heading(metrics, "edge", _SPLITS.get(metrics.get("split", ""), ""))
     columns = {metrics["model"]: metrics} | metrics["baselines"]
     rows = [
         (_LABELS.get(name, name), *(scores[part][name] for scores in columns.values()))
@@ -79,7 +81,7 @@ def print_scores(metrics: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(metrics)
         return
-    part = _print_heading(metrics, "nodes")
+    part = _print_heading(metrics, "node")
     ours, baseline = metrics[part], metrics["baseline"]
     names = [name for name, value in ours.items() if not isinstance(value, dict)]
     rows = [(_LABELS.get(name, name), ours[name], baseline[part][name]) for name in names]

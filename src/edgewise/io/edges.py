@@ -149,6 +149,12 @@ def read_graph(
     }
     features = table.pick_all(wanted, "--edge-features")
     ends = end_columns(table, edge_columns, [*picked.values(), *features])
+    for role, column in picked.items():
+        if column in ends:
+            raise EdgewiseError(
+                f"--{role}-column picks {column!r}, which is an end of the edges. Pick another, or "
+                "name the ends with --edge-columns."
+            )
     if not unweighted and "weight" not in picked:
         usual = _usual_weight_column(table, [*ends, *picked.values(), *features])
         picked |= {"weight": usual} if usual else {}

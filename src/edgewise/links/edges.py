@@ -116,6 +116,9 @@ class Links:
         return replace(self.space.from_keys(keys), weights=weights, times=times)
 
     def among(self, other: Links) -> np.ndarray:
+        """In a plain graph an edge's reverse counts, as messages and paths go both ways."""
+        if self.space.plain:
+            return np.isin(self.pair_keys, other.pair_keys)
         return np.isin(self.edge_keys, other.edge_keys)
 
     @cached_property

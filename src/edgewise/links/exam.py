@@ -12,7 +12,7 @@ from edgewise._kernels.ranking import count_ahead
 from edgewise._kernels.threads import over_range
 from edgewise.links.baselines import Popularity, lack_history
 from edgewise.links.edges import Links
-from edgewise.links.negatives import distinct_non_edges
+from edgewise.links.negatives import NonEdges, by_history, distinct_non_edges
 from edgewise.links.scorers import Scorer, blocks, strike_known
 
 _LIST_LENGTHS = (10, 20)
@@ -21,6 +21,7 @@ _HITS_AMONG_ALL = (1, 3, 10)
 # Ranking costs a row of all targets for each query, so a large graph ranks a sample of them.
 TEST_CELLS, VALIDATION_CELLS = 1 << 30, 1 << 26
 _LEAST_QUERIES, _MOST_PLAIN_QUERIES = 1000, 2000
+_FEW = 0.05
 
 Scores = dict[str, float | None]
 
@@ -99,6 +100,14 @@ class Exam:
         places[0, :, 1] -= 1  # In a list the edge is there itself.
         return places
 
+    def report_newcomers(self, scorer: Scorer) -> None:
+        queries = np.unique(self.ranked.queries)
+        if scorer.needs_history and (cold := lack_history(self.seen, queries)).mean() > _FEW:
+            notice(
+                f"{cold.mean():.0%} of the scored lists are for nodes with no earlier edge. Those "
+                "get the most linked targets, whatever the model."
+            )
+
     def _rank_scores(self, scorer: Scorer) -> Scores:
         listed, filtered = self._places(scorer)
         above, level = filtered.T
@@ -144,25 +153,37 @@ def _sample(edges: Links, known: Links, cells: int, rng: np.random.Generator) ->
     return asked[rng.permutation(len(queries))[query] < most]
 
 
-def set_exams(parts: list[tuple[Links, Links, Links, int]], whole: Links, seed: int) -> list[Exam]:
-    """An exam for each (held-out edges, seen, earlier, cells). No two share a non-edge."""
+def _with_history(edges: Links, seen: Links) -> Links:
+    """A newcomer is served by popularity, whose scores cannot be pooled with a model's."""
+    cold = lack_history(seen, edges.sources)
+    return edges if cold.all() else edges[~cold]
+
+
+def set_exams(
+    parts: list[tuple[Links, Links, Links, int]], whole: Links, seed: int, features: bool = False
+) -> list[Exam]:
+    """An exam for each (held-out edges, seen, earlier, cells). No two share a non-edge.
+
+    With `features`, a table names the nodes, and one that has no edge is no sign of a hidden one.
+    """
     rng, space = np.random.default_rng([seed, 1]), whole.space
     ranked = [_sample(edges, whole, cells, rng) for edges, _, _, cells in parts]
     paired = [
-        edges[edges.among(sample)] if space.two_sided else edges
-        for (edges, *_), sample in zip(parts, ranked, strict=True)
+        _with_history(edges[edges.among(sample)], seen) if space.two_sided else edges
+        for (edges, seen, *_), sample in zip(parts, ranked, strict=True)
     ]
     part = np.repeat(np.arange(len(parts)), list(map(len, paired)))
     # In turns, so that each part gets its share where non-edges run short.
     turns = np.argsort(np.concatenate([np.arange(len(p)) / len(p) for p in paired]), kind="stable")
-    non_edges, served = distinct_non_edges(whole, sum(paired[1:], paired[0])[turns], rng)
-    if not len(non_edges) and space.plain:
+    groups = None if features else by_history(*(seen for _, seen, *_ in parts))
+    non_edges, served = distinct_non_edges(whole, sum(paired[1:], paired[0])[turns], rng, groups)
+    if not len(non_edges) and not NonEdges(whole).count:
         raise EdgewiseError(
             "Every pair of nodes is linked already, so there is no link to predict."
         )
     if len(non_edges) < len(part):
         notice(
-            f"There are only {counted(len(non_edges), 'non-edge')} to set against "
+            f"Found only {counted(len(non_edges), 'non-edge')} to set against "
             f"{counted(len(part), 'held-out edge')}."
         )
     return [

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +16,7 @@ from edgewise.graph import Graph
 from edgewise.graph.ids import distinct, id_array, id_text, ids_as_column, joined, positions
 from edgewise.io import Table, read_graph, values
 from edgewise.io.edges import edge_table, end_columns
+from edgewise.io.layout import END_NAMES
 from edgewise.links.edges import Links, Space
 
 _COLUMN_OPTIONS = ("relation_column", "time_column", "weight_column")
@@ -40,13 +43,17 @@ class Reader:
     Attributes:
         options: those of `read_graph`.
         names: the training file's headers for the source, the target and perhaps the relation.
+        insisted: the options that were given for this very file.
     """
 
     two_sided: bool
     options: dict[str, Any]
     names: list[str] = field(default_factory=list)
+    insisted: list[str] = field(default_factory=list)
 
-    def _table(self, source: Any, ids: Any = ()) -> Table:
+    def _table(self, source: Any, typed: bool, ids: Any = ()) -> Table:
+        if isinstance(source, list | tuple | np.ndarray | Iterator):
+            source = _listed_pairs(source, typed)
         asked = [*self.options.get("edge_columns", ()), *map(self.options.get, _COLUMN_OPTIONS)]
         text = {name: self.options[name] for name in _TEXT_OPTIONS if name in self.options}
         known = set(id_text(ids)) if len(ids) and isinstance(source, str | os.PathLike) else ()
@@ -60,8 +67,15 @@ class Reader:
                     f"The graph is read already. Give {next(iter(self.options))} to read_graph."
                 )
             return source
-        table, options = self._table(source, () if first is None else first.ids), dict(self.options)
-        if self.two_sided or "relation_column" in options:
+        options, typed = dict(self.options), "relation_column" in self.options
+        table = self._table(source, typed, () if first is None else first.ids)
+        if first is not None:
+            columns = self._columns(table, typed)
+            options["edge_columns"] = columns[:2]
+            options["relation_column"] = columns[2] if typed else None
+            if len(table.columns) == len(columns):
+                options.pop("time_column", None)
+        if self.two_sided or typed:
             options["directed"] = True
         if self.two_sided and not table.has_header and "weight_column" not in options:
             options["unweighted"] = True  # A third column is most likely a rating.
@@ -71,43 +85,59 @@ class Reader:
 
     def later(self, given: dict[str, Any]) -> Reader:
         """For files that come after training, which may be saved another way and lack times."""
+        inspect.signature(read_graph).bind(None, **given)
         kept = {n: v for n, v in self.options.items() if n not in (*_TEXT_OPTIONS, "time_column")}
-        return replace(self, options=kept | given)
+        return replace(self, options=kept | given, insisted=list(given))
+
+    def _named_ends(self, table: Table, taken: list[str]) -> list[str] | None:
+        if "edge_columns" in self.insisted:
+            return end_columns(table, self.options["edge_columns"], [])
+        for names in (self.names[:2], *END_NAMES):
+            if len(ends := [found for name in names if (found := table.named(name))]) == 2:
+                return ends
+        half = [table.named(name) for name in self.names[:2]]
+        free = [name for name in table.columns if name not in (*half, *taken)]
+        if not any(half) or not free:
+            return None
+        ends = [name or free[0] for name in half]
+        notice(f"{table.name}: took edges from {ends[0]!r} to {ends[1]!r} (see --edge-columns).")
+        return ends
+
+    def _columns(self, table: Table, typed: bool) -> list[str]:
+        """Of a later table: the source, the target and perhaps the relation.
+
+        They are the ones insisted on, or so named, or named or placed as in the training file.
+        """
+        wanted, relation = self.options.get("relation_column"), []
+        if "relation_column" in self.insisted:
+            if not typed:
+                raise EdgewiseError("--relation-column is for typed edges, and the model has none.")
+            relation = [table.pick(str(wanted), "--relation-column")]
+        elif typed and (found := table.named(*self.names[2:], "relation")):
+            relation = [found]
+        if typed and len(table.columns) < 3:
+            raise EdgewiseError(f"{table.name} needs a relation column: the edges have types.")
+        ends = self._named_ends(table, relation)
+        if typed and not relation:
+            usual = table.pick(str(wanted) if str(wanted).isdecimal() else 2, "--relation-column")
+            relation = [name for name in (usual, *table.columns) if name not in (ends or ())][:1]
+        places = [str(column) for column in self.options.get("edge_columns", ())]
+        fit = places and all(p.isdecimal() and int(p) <= len(table.columns) for p in places)
+        return (ends or end_columns(table, places if fit else None, relation)) + relation
 
     def pairs(self, source: Any, space: Space, given: dict[str, Any]) -> tuple[Table, list[str]]:
-        """A table of pairs, and its columns of sources, targets and perhaps relations.
-
-        They are the ones `given`, or so named, or named or placed as in the training file.
-        """
-        if isinstance(source, list | tuple | np.ndarray):
-            source = _listed_pairs(source, space)
-        table = self.later(given)._table(source, joined(space.source_ids, space.target_ids))
-        relation = []
-        if space.typed:
-            if len(table.columns) < 3:
-                raise EdgewiseError(f"{table.name} needs a relation column: the edges have types.")
-            place = str(self.options.get("relation_column"))
-            usual = table.named(*self.names[2:], "relation") or (place if place.isdecimal() else 2)
-            relation = [table.pick(given.get("relation_column", usual), "--relation-column")]
-        elif "relation_column" in given:
-            raise EdgewiseError("--relation-column is for typed edges, and the model has none.")
-        named = (
-            [table.named(name) for name in names]
-            for names in (self.names[:2], ("source", "target"))
-        )
-        places = [str(column) for column in self.options.get("edge_columns", ())]
-        fit = all(place.isdecimal() and int(place) <= len(table.columns) for place in places)
-        choices: list[Any] = [given.get("edge_columns"), *named, places if fit else None]
-        chosen = next((columns for columns in choices if columns and all(columns)), None)
-        return table, end_columns(table, chosen, relation) + relation
+        """A table of pairs, and its columns of sources, targets and perhaps relations."""
+        reader = self.later(given)
+        table = reader._table(source, space.typed, joined(space.source_ids, space.target_ids))
+        return table, reader._columns(table, space.typed)
 
 
-def _listed_pairs(rows: Any, space: Space) -> dict[str, pl.Series]:
-    roles = ["source", "relation", "target"] if space.typed else ["source", "target"]
-    if not len(rows) or any(
+def _listed_pairs(given: Any, typed: bool) -> dict[str, pl.Series]:
+    roles, rows = ["source", "relation", "target"] if typed else ["source", "target"], list(given)
+    if not rows or any(
         not isinstance(row, list | tuple | np.ndarray) or len(row) != len(roles) for row in rows
     ):
-        raise EdgewiseError(f"pairs must be a table, or a list of ({', '.join(roles)}).")
+        raise EdgewiseError(f"Edges and pairs must be a table, or a list of ({', '.join(roles)}).")
     columns = zip(roles, zip(*rows, strict=True), strict=True)
     return {role: ids_as_column(id_array(ids), role) for role, ids in columns}
 
@@ -141,6 +171,8 @@ def links_of(graphs: list[Graph], two_sided: bool) -> list[Links]:
         times, weights = _attribute(graph, "time"), graph.weights
         if weights is None and graphs[0].weights is not None:
             weights = np.ones(graph.num_arcs)
+        if times is None and _attribute(graphs[0], "time") is not None:
+            times = pl.Series(np.full(graph.num_arcs, np.inf))  # Held-out edges come last.
         links = Links(
             space,
             positions(graph.ids, sources)[graph.sources],

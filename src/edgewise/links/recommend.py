@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,15 +50,18 @@ class Chances:
         return expit(self.slope * x + self.shift)
 
 
-def _as_ids(given: Any) -> np.ndarray:
-    many = isinstance(given, list | range | set | np.ndarray) or hasattr(given, "to_list")
-    return distinct([id_array(given if many else [given])])
+def _as_ids(given: Any, known: np.ndarray) -> np.ndarray:
+    """A tuple holds several ids, unless it is one, as in a NetworkX grid."""
+    one = isinstance(given, str | bytes) or not isinstance(given, Iterable)
+    if isinstance(given, tuple):
+        one = positions(id_array([given]), known)[0] >= 0
+    return distinct([id_array([given] if one else given)])
 
 
 def _relation_numbers(space: Space, given: Any) -> np.ndarray:
     if space.relation_names is None:
         raise EdgewiseError("--relation is for typed edges, and this model's have no types.")
-    names = _as_ids(given)
+    names = _as_ids(given, space.relation_names)
     numbers = positions(names, space.relation_names)
     if (numbers < 0).any():
         name = str(names[numbers < 0][0])
@@ -73,7 +77,7 @@ def _questions(
     space, ids = known.space, known.space.source_ids
     asked = np.arange(len(ids))
     if sources is not None:
-        names = _as_ids(sources)
+        names = _as_ids(sources, ids)
         ids = joined(ids, names[positions(names, ids) < 0])
         asked = positions(names, ids)
     if relations is not None or not space.typed:

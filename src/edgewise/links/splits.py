@@ -71,7 +71,8 @@ def _hold_out(rows: Links, way: str, share: float, rng: np.random.Generator) -> 
 def _new_edges(rows: Links, earlier: Links, part: str) -> Links:
     edges = rows.merged()
     if (old := edges.among(earlier)).any():
-        notice(f"Not scoring {counted(int(old.sum()), f'{part} edge')} seen in an earlier part.")
+        count = counted(int(old.sum()), f"{part} edge")
+        notice(f"Not scoring {count} whose ends are linked in an earlier part.")
     return edges[~old]
 
 

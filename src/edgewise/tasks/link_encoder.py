@@ -42,6 +42,10 @@ class Encoded(Learner):
     network: LinkNetwork
     _own: Features | None = None
 
+    @property
+    def has_features(self) -> bool:
+        return self._own is not None
+
     def use_features(self, x: Matrix | None) -> None:
         self._own = None if x is None or not x.shape[1] else as_input(x, self.device)
 
@@ -87,7 +91,10 @@ class Encoded(Learner):
         size = min(-(-len(known) // _BATCHES), _MOST_IN_A_BATCH)
         for batch, graph in hidden_batches(known, size, _BATCHES, self.rng):
             paths, count = Paths(graph), len(batch)
-            others = non_edges.like(batch[np.tile(np.arange(count), _RATIO)], self.rng)[0]
+            # Else it would learn that a node with no edge in sight has a hidden one.
+            idle = np.diff(graph._incoming[0])[known.space.first_target :] == 0
+            groups = idle.astype(np.int64) if self._own is None else None
+            others = non_edges.like(batch[np.tile(np.arange(count), _RATIO)], self.rng, groups)[0]
             drawn = max(len(others), 1)
             weights = np.ones(len(others))
             if known.space.plain and graph.num_arcs:

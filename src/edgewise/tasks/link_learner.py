@@ -37,6 +37,10 @@ class Learner:
     def __post_init__(self) -> None:
         self.settings, self.rng = self.defaults | self.given, np.random.default_rng([self.seed, 2])
 
+    @property
+    def has_features(self) -> bool:
+        return False
+
     def fit(self, known: Links, merit: Merit, deadline: float) -> Scorer:
         raise NotImplementedError
 

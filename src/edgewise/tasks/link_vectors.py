@@ -61,7 +61,7 @@ class _VectorLearner(Learner):
         raise NotImplementedError
 
     def _descend(self, known: Links, merit: Merit | None, deadline: float) -> Any:
-        validate = merit and (lambda: merit(self._scorer(known)))
+        validate = None if merit is None else lambda: merit(self._scorer(known))
         # Adagrad's sparse steps warn unless this is said outright. Their indices are torch's own.
         with torch.sparse.check_sparse_tensor_invariants(False):
             return self._train(

@@ -159,7 +159,7 @@ class LinkPredictor(Estimator):
         learner, earlier = self._learner, split.train + split.validation
         parts = [(split.validation, split.train, split.train, VALIDATION_CELLS)]
         parts += [(split.test, split.before_test, earlier, TEST_CELLS)] * bool(len(split.test))
-        exams = set_exams(parts, split.whole, self.seed)
+        exams = set_exams(parts, split.whole, self.seed, learner.has_features)
 
         def until(share: float) -> float:
             return time.monotonic() + share * (deadline - time.monotonic())
@@ -177,6 +177,7 @@ class LinkPredictor(Estimator):
         )
         self._true_count = len(exams[-1].edges)
         others = _baseline_scores(exams[-1], [*scores][-1])
+        exams[-1].report_newcomers(scorer)
         self._known, self._scorer = split.whole, learner.extend(split.whole, until(0.9))
         self.metrics_ = {
             "task": "links",
@@ -285,7 +286,8 @@ class LinkPredictor(Estimator):
                 graph, reading, nodes=nodes, sparse_features=sparse_features, id_column=id_column
             )
             edges, non_edges = true_pairs(*self._reader.pairs(pairs, known.space, reading), known)
-            exam = set_exams([(edges, known, known, TEST_CELLS)], known + edges, self.seed)[0]
+            part = (edges, known, known, TEST_CELLS)
+            exam = set_exams([part], known + edges, self.seed, self._learner.has_features)[0]
             if len(non_edges):
                 exam = replace(exam, edges=edges, non_edges=non_edges)
             return {
