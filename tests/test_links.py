@@ -275,6 +275,14 @@ def test_mistakes_are_named(edges, settings, inputs, message):
         ew.LinkPredictor(**settings).fit(edges, **inputs)
 
 
+@pytest.mark.parametrize(("given", "waits"), [(None, 60), (2, 2)])
+def test_a_small_graph_waits_out_a_long_stall(monkeypatch, given, waits):
+    monkeypatch.setattr("edgewise.tasks.link_encoder.Encoded._losses", lambda *_: [])
+    path = ew.Graph.from_edges([(node, node + 1) for node in range(20)])
+    training = ew.LinkPredictor(patience=given).fit(path).metrics_["training"]
+    assert (training["best_epoch"], training["epochs"]) == (1, 1 + waits)
+
+
 def test_three_edges_are_enough():
     model = ew.LinkPredictor(epochs=2).fit(ew.Graph.from_edges([(0, 1), (1, 2), (2, 3)]))
     lists = model.recommend(10)

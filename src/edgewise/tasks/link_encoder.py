@@ -36,7 +36,7 @@ class Encoded(Learner):
     """It learns no vector for any one node, so further edges need no further training."""
 
     defaults: ClassVar = dict.fromkeys(name for name in RECIPE_SETTINGS if name != "eigenvectors")
-    defaults |= {"decoder": "neighbors", "epochs": 200, "patience": 15}
+    defaults |= {"decoder": "neighbors", "epochs": 200, "patience": None}
     first_share = 0.9
 
     network: LinkNetwork
@@ -119,6 +119,9 @@ class Encoded(Learner):
     def fit(self, known: Links, merit: Merit, deadline: float) -> Scorer:
         self.network.to(self.device)
         non_edges, recipe = NonEdges(known), self.recipe
+        # Few edges make small steps and a noisy validation score, which stalls before it climbs.
+        few = len(known) < _BATCHES * _MOST_IN_A_BATCH
+        self.settings["patience"] = self.settings["patience"] or (60 if few else 15)
         self.outcome = self._train(
             self.network,
             adam(self.network, recipe.learning_rate, recipe.weight_decay),
