@@ -57,6 +57,7 @@ class LinkPredictor(Estimator):
     Attributes:
         metrics_: the scores on held-out edges, beside those of simple rules.
 
+    >>> from edgewise import Graph
     >>> ring = Graph.from_edges([(i, (i + step) % 40) for i in range(40) for step in (1, 2)])
     >>> LinkPredictor(epochs=3).fit(ring).recommend(2, sources=[0]).columns
     ['source', 'target', 'rank', 'score']
