@@ -14,6 +14,8 @@ NAMES = [
     "nbody",
     "spectral",
     "links",
+    "graph_epoch",
+    "graphs",
 ]
 
 if len(sys.argv) > 1 and sys.argv[1] not in NAMES:

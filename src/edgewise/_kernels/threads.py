@@ -1,4 +1,4 @@
-"""Runs serial kernels over ranges of rows on our own threads.
+"""Runs serial kernels over ranges of rows, on torch's threads or on our own.
 
 Numba's `parallel=True` is not used: it kills forked workers and resets torch's thread count.
 A row is always computed whole by one call, so results do not depend on the thread count.
@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from edgewise._feedback import require_count
+from edgewise._kernels import openmp
 
 MOST_THREADS = 1024
 # Below this many multiply-adds, waking a thread costs more than it saves.
@@ -85,7 +86,10 @@ def run_each(task: Callable[[Any], object], items: Iterable[Any]) -> None:
                 return
             task(item)
 
-    helpers = [_pool().submit(drain) for _ in range(min(thread_count(), len(queue)) - 1)]
+    workers = min(thread_count(), len(queue))
+    if workers > 1 and openmp.run_on_team(drain, queue.clear, thread_count()):
+        return
+    helpers = [_pool().submit(drain) for _ in range(workers - 1)]
     try:
         drain()
     finally:
@@ -104,8 +108,8 @@ def _piece_count(work: int) -> int:
 
 def over_range(kernel: Callable[..., object], count: int, cost: int, *args: Any) -> None:
     """Call `kernel(start, stop, *args)` over `range(count)`, where an item takes `cost` work."""
-    pieces = _piece_count(count * cost)
-    if pieces == 1:
+    pieces = min(_piece_count(count * cost), count)
+    if pieces <= 1:
         kernel(0, count, *args)
         return
     bounds = [count * piece // pieces for piece in range(pieces + 1)]

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from edgewise._feedback import EdgewiseError, require_choice, require_count, require_share
 from edgewise.graph import Graph
-from edgewise.nn._linear import MLP, Features, check_edge_x, dense, edge_map
+from edgewise.nn._linear import MLP, Features, Linear, check_edge_x, dense, edge_map
 from edgewise.nn._stack import NORMS
 from edgewise.ops import SparseFeatures, activate, aggregate, linear, pool, propagate
 from edgewise.ops._aggregate import REDUCTIONS
+from edgewise.ops._block import can_fuse, fused_block
 from edgewise.ops._checks import receivers, require_node_rows, require_whole_graph
 
 
@@ -61,17 +63,56 @@ class GIN(nn.Module):
             first = self.mlp.first
             h = aggregate(graph, linear(x, first.weight), own=1 + self.eps, bias=first.bias)
             return self.mlp.rest(h)
-        require_node_rows(graph, "x", x := dense(x), self.eps)
-        check_edge_x(edges, graph, edge_x)
+        return self.mlp(self._summed(graph, dense(x), edge_x))
+
+    def _summed(self, graph: Graph, x: Tensor, edge_x: Tensor | None) -> Tensor:
+        require_node_rows(graph, "x", x, self.eps)
+        check_edge_x(edges := self.edge_linear, graph, edge_x)
         if edges is None:
-            return self.mlp(aggregate(graph, x, own=1 + self.eps))
+            return aggregate(graph, x, own=1 + self.eps)
         if x.shape[1:] != (edges.out_features,):
             raise EdgewiseError(
                 f"x has shape {tuple(x.shape)}, but the layer takes (rows, {edges.out_features})."
             )
         # The receiving end is not used, so it is given no width.
         around = propagate(graph, self._message, x.detach()[:, :0], edge_x, source=x)
-        return self.mlp((1 + self.eps) * receivers(graph, x) + around)
+        return (1 + self.eps) * receivers(graph, x) + around
+
+
+def _is_plain(layer: Any, norm: Any) -> bool:
+    """Whether the modules are as we make them, and nobody is listening in on their calls."""
+    if type(layer) is not GIN or type(mlp := layer.mlp) is not MLP or len(mlp.later) != 1:
+        return False
+    parts = (layer, mlp, mlp.first, mlp.later[0], norm)
+    hooks = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+    return (
+        type(norm) is NORMS["batch"]
+        and norm.affine
+        and norm.track_running_stats
+        and type(parts[2]) is type(parts[3]) is Linear
+        and not mlp.dropout
+        and not any(vars(part)[hook] for part in parts for hook in hooks)
+    )
+
+
+def normalized_layer(
+    layer: Any,
+    norm: Any,
+    graph: Graph,
+    x: Tensor,
+    edge_x: Tensor | None,
+    dropout: float,
+    skip: Tensor | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """dropout(relu(norm(layer(graph, x)))) + skip, and its sum over each graph if that came free."""
+    if _is_plain(layer, norm) and can_fuse(x, *(maps := (layer.mlp.first, layer.mlp.later[0]))):
+        if edge_x is not None or layer.edge_linear is not None:
+            summed = layer._summed(graph, x, edge_x)
+            return fused_block(graph, summed, None, maps, norm, dropout, skip)
+        require_node_rows(graph, "x", x)
+        return fused_block(graph, x, 1 + layer.eps, maps, norm, dropout, skip)
+    h = activate(norm(layer(graph, x, *[edge_x] * (edge_x is not None))), "relu", dropout)
+    return h if skip is None else h + skip, None
 
 
 class GINStack(nn.Module):
@@ -111,14 +152,24 @@ class GINStack(nn.Module):
         self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in range(depth))
         self.dropout, self.readout, self.out_features = dropout, readout, sum(widths)
 
+    def _steps(
+        self, graph: Graph, x: Features, edge_x: Tensor | None
+    ) -> Iterator[tuple[Tensor, Tensor | None]]:
+        require_whole_graph(graph, "a stack")
+        require_node_rows(graph, "x", h := dense(x))
+        yield h, None
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            h, sums = normalized_layer(layer, norm, graph, h, edge_x, self.dropout * self.training)
+            yield h, sums
+
     def states(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Iterator[Tensor]:
         """h[0] to h[depth]."""
-        require_whole_graph(graph, "a stack")
-        yield (h := dense(x))
-        for layer, norm in zip(self.layers, self.norms, strict=True):
-            yield (
-                h := activate(norm(layer(graph, h, edge_x)), "relu", self.dropout, self.training)
-            )
+        for h, _ in self._steps(graph, x, edge_x):
+            yield h
 
     def forward(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Tensor:
-        return torch.cat([pool(graph, h, self.readout) for h in self.states(graph, x, edge_x)], 1)
+        parts = [
+            pool(graph, h, self.readout) if sums is None or self.readout != "sum" else sums
+            for h, sums in self._steps(graph, x, edge_x)
+        ]
+        return torch.cat(parts, 1)

@@ -33,7 +33,7 @@ def _is_tall(rows: int, first: int, second: int) -> bool:
     return _OWN_PRODUCT and rows >= _LEAST_ROWS and 0 < first * second <= _MOST_WEIGHTS
 
 
-def _tile(width: int) -> Tile:
+def product_tile(width: int) -> Tile:
     return tile_for(width, 4 if register_lanes() == 16 else 2)
 
 
@@ -48,7 +48,7 @@ def _transposed_product(a: Tensor, b: Tensor) -> Tensor:
 
     def add_shard(k: int) -> None:
         ends = (rows * k // _SHARDS, rows * (k + 1) // _SHARDS)
-        kernels.add_transposed_product(*ends, *arrays, sums[k], _tile(width))
+        kernels.add_transposed_product(*ends, *arrays, sums[k], product_tile(width))
 
     run_each(add_shard, range(_SHARDS))
     return torch.from_numpy(sums.sum(axis=0))
@@ -58,7 +58,7 @@ def _affine(x: Tensor, weight: Tensor, bias: Tensor | None, add: Tensor | None) 
     out = _buffers.empty(x.shape[0], weight.shape[0])
     if _is_tall(x.shape[0], x.shape[1], weight.shape[0]):
         arrays = (array(x), array(weight.T), array(bias), array(add, 2), out.numpy())
-        over_range(kernels.times_small, len(x), weight.numel(), *arrays, _tile(len(weight)))
+        over_range(kernels.times_small, len(x), weight.numel(), *arrays, product_tile(len(weight)))
         return out
     if add is not None and bias is not None:
         return torch.add(add, bias, out=out).addmm_(x, weight.T)

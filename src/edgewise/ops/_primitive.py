@@ -15,6 +15,10 @@ _ORDINARY = (Tensor, torch.nn.Parameter)
 _HALVES = (torch.float16, torch.bfloat16)
 
 
+def is_traced(x: Tensor) -> bool:
+    return torch.compiler.is_compiling() or type(x) not in _ORDINARY or bool(_dispatch_modes())
+
+
 class Operator:
     """A kernel, registered as `torch.ops.edgewise.<name>`.
 
@@ -45,7 +49,7 @@ class Operator:
         self.differentiable = function.apply
 
     def __call__(self, x: Tensor, *args: Any) -> Any:
-        if torch.compiler.is_compiling() or type(x) not in _ORDINARY or _dispatch_modes():
+        if is_traced(x):
             return self.op(x, *args)
         return self.differentiable(x, *args) if torch.is_grad_enabled() else self.kernel(x, *args)
 
