@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from edgewise.graph import Graph, GraphCollection
     from edgewise.graph.build import complete_graph, grid_graph, knn_graph, radius_graph
     from edgewise.io import read_graph, read_graphs, read_table
+    from edgewise.tasks.graphs import GraphClassifier, GraphRegressor
     from edgewise.tasks.links import LinkPredictor
     from edgewise.tasks.load import load
     from edgewise.tasks.nodes import NodeClassifier, NodeRegressor
@@ -27,7 +28,9 @@ __all__ = [
     "DeepWalk",
     "EdgewiseError",
     "Graph",
+    "GraphClassifier",
     "GraphCollection",
+    "GraphRegressor",
     "LinkPredictor",
     "Node2Vec",
     "NodeClassifier",
@@ -59,7 +62,9 @@ _HOMES = {
     "DeepWalk": "embed.node2vec",
     "EdgewiseError": "_feedback",
     "Graph": "graph",
+    "GraphClassifier": "tasks.graphs",
     "GraphCollection": "graph",
+    "GraphRegressor": "tasks.graphs",
     "LinkPredictor": "tasks.links",
     "Node2Vec": "embed.node2vec",
     "NodeClassifier": "tasks.nodes",

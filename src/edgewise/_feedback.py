@@ -9,7 +9,9 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from numbers import Integral, Real
+from typing import Any
 
 logger = logging.getLogger("edgewise")
 
@@ -76,6 +78,16 @@ def require_positive(name: str, value: object) -> None:
 def require_share(name: str, value: float) -> None:
     if not 0 <= value < 1:
         raise EdgewiseError(f"{name} is {value!r}, but must be at least 0 and below 1.")
+
+
+def require_extra(module: str, purpose: str) -> Any:
+    """A module of the chem extra."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise EdgewiseError(
+            f"{purpose} needs the extra edgewise[chem]. Install it with: pip install rdkit ase"
+        ) from None
 
 
 @contextmanager

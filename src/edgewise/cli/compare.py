@@ -19,7 +19,7 @@ def _labelled(path: Path, nodes: Path | None, options: dict[str, Any]) -> tuple[
     import numpy as np
 
     from edgewise.io import Table, values
-    from edgewise.io.graphs import is_collection
+    from edgewise.io.collection_kinds import is_collection
     from edgewise.tasks.node_data import gather, report_unlisted
 
     # Options for edge lists are in order as long as the other graph is one.

@@ -12,6 +12,7 @@ def info(
     graph: o.GraphFile,
     relation_column: o.RelationColumn = None,
     time_column: o.TimeColumn = None,
+    smiles_column: o.SmilesColumn = None,
     date_order: o.DateOrder = None,
     json: o.Json = False,
     quiet: o.Quiet = False,

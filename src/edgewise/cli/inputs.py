@@ -37,15 +37,18 @@ def graph_from(path: Path, options: dict[str, Any], like: Graph | None = None) -
 
 def collection_from(path: Path, options: dict[str, Any]) -> GraphCollection | None:
     """None if the path does not name a collection."""
-    from edgewise.io.graphs import is_collection, read_graphs
+    from edgewise.io.collection_kinds import is_collection
+    from edgewise.io.graphs import read_samples
 
-    if not is_collection(path):
+    if not is_collection(path) and not options.get("smiles_column"):
         return None
-    if (path / "model.json").exists():
-        raise EdgewiseError(f"{path} is a run, not a graph. Its scores are in metrics.json.")
-    if unused := graph_options(options) | given(options, "nodes", "header", "decimal"):
+    if unused := given(options, "nodes", "relation_column", "time_column"):
         raise EdgewiseError(f"{flag(next(iter(unused)))} is for edge lists, and {path} is not one.")
-    return read_graphs(path, encoding=options["encoding"])
+    return read_samples(path, **reading_options(options), **given(options, "smiles_column")).graphs
+
+
+def collection_options(options: dict[str, Any]) -> dict[str, Any]:
+    return reading_options(options) | given(options, "smiles_column", "id_column", "labels")
 
 
 def table_from(

@@ -43,7 +43,18 @@ DateOrder = Annotated[str | None, option("Day or month first, where in doubt.", 
 NodeOrder = Annotated[
     Path | None, option("Lists nodes in order, those without edges too.", metavar="TABLE")
 ]
-IdColumn = Annotated[str | None, option("The node table's ids [id].", metavar="COL")]
+IdColumn = Annotated[str | None, option("The ids of the nodes or graphs [id].", metavar="COL")]
+SmilesColumn = Annotated[str | None, option("The molecules [smiles].", metavar="COL")]
+Labels = Annotated[
+    Path | None, option("More columns about the graphs, paired by id.", metavar="TABLE")
+]
+Task = Annotated[
+    str | None, option("[chosen from the target]", metavar="classification|regression")
+]
+SplitColumn = Annotated[str | None, option("Holds train, val and test [split].", metavar="COL")]
+ClassWeight = Annotated[
+    str | None, option("For rare classes [sqrt].", metavar="sqrt|balanced|none")
+]
 SparseFeatures = Annotated[Path | None, option("Rows of id,feature,value.", metavar="FILE")]
 
 Features = Annotated[

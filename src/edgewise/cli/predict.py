@@ -7,16 +7,27 @@ from typer import Argument
 
 from edgewise._feedback import EdgewiseError
 from edgewise.cli import options as o
-from edgewise.cli.inputs import graph_from, graph_options, reading_options, table_from
-from edgewise.cli.show import print_link_scores, print_scores
+from edgewise.cli.graphs import predict_graphs
+from edgewise.cli.inputs import (
+    collection_options,
+    graph_from,
+    graph_options,
+    reading_options,
+    table_from,
+)
+from edgewise.cli.show import print_graph_scores, print_link_scores, print_scores
 
 NewGraph = Annotated[
-    Path | None, Argument(metavar="[GRAPH]", help="An edge list [the training graph].")
+    Path | None,
+    Argument(metavar="[GRAPH]", help="An edge list or a collection [that of training]."),
 ]
 Nodes = Annotated[Path | None, o.option("A table with a row for each node.", metavar="TABLE")]
 
 
 Pairs = Annotated[Path | None, o.option("Rows of source,target, for links.", metavar="TABLE")]
+
+
+_FOR_GRAPHS = ("smiles_column", "labels", "vectors")
 
 
 def _load(options: dict[str, Any]) -> Any:
@@ -28,6 +39,11 @@ def _load(options: dict[str, Any]) -> Any:
         raise EdgewiseError(f"{o.flag(next(iter(unused)))} has no meaning for an embedding.")
     if options["pairs"] is not None and not hasattr(model, "recommend"):
         raise EdgewiseError("--pairs is for a run of `edgewise train links`, and this is another.")
+    whole = hasattr(model, "splits_")
+    theirs = ("nodes", "sparse_features", "relation_column") if whole else _FOR_GRAPHS
+    if unused := o.given(options, *theirs):
+        kind = "has no meaning for" if whole else "is only for"
+        raise EdgewiseError(f"{o.flag(next(iter(unused)))} {kind} a run of `train graphs`.")
     return model.set_params(**o.given(options, "threads", "device"))
 
 
@@ -69,24 +85,32 @@ def predict(
     relation_column: o.RelationColumn = None,
     sparse_features: o.SparseFeatures = None,
     id_column: o.IdColumn = None,
+    smiles_column: o.SmilesColumn = None,
+    labels: o.Labels = None,
+    vectors: Annotated[
+        Path | None, o.option("Write a vector for each graph here too.", metavar="FILE")
+    ] = None,
     date_order: o.DateOrder = None,
     threads: o.Threads = None,
     device: o.Device = None,
     quiet: o.Quiet = False,
     **reading: Any,
 ) -> None:
-    """Use a run on the training graph or on a new one. An embedding folds new nodes in."""
+    """Use a run on its training data or on new data. An embedding folds new nodes in."""
     options = locals() | reading
     from edgewise.io.vectors import VECTOR_FORMATS, write_vectors
     from edgewise.io.write import check_output, write_table
 
-    check_output(output, [graph, nodes, pairs, sparse_features], VECTOR_FORMATS)
+    check_output(output, [graph, nodes, pairs, sparse_features, labels], VECTOR_FORMATS)
+    check_output(vectors, [graph, labels, output], VECTOR_FORMATS)
     model = _load(options)
     if hasattr(model, "vectors_"):
-        ids, vectors = model._extended(_graph(model, options) or model.graph_)
-        write_vectors(ids, vectors, output)
+        write_vectors(*model._extended(_graph(model, options) or model.graph_), output)
+        return
+    check_output(output, [])
+    if hasattr(model, "splits_"):
+        predict_graphs(model, options)
     else:
-        check_output(output, [])
         write_table(model.predict(**_inputs(model, options)), output)
 
 
@@ -99,6 +123,8 @@ def evaluate(
     relation_column: o.RelationColumn = None,
     sparse_features: o.SparseFeatures = None,
     id_column: o.IdColumn = None,
+    smiles_column: o.SmilesColumn = None,
+    labels: o.Labels = None,
     date_order: o.DateOrder = None,
     threads: o.Threads = None,
     device: o.Device = None,
@@ -106,10 +132,17 @@ def evaluate(
     quiet: o.Quiet = False,
     **reading: Any,
 ) -> None:
-    """Score a run on newly labelled nodes, or on new edges given as --pairs."""
+    """Score a run on newly labelled nodes or graphs, or on new edges given as --pairs."""
     options = locals() | reading
     model = _load(options | {"nodes": None})
     if hasattr(model, "vectors_"):
         raise EdgewiseError(f"{run} is an embedding. Score it with `edgewise embed --labels`.")
+    if hasattr(model, "splits_"):
+        if graph is None or nodes is not None:
+            raise EdgewiseError(
+                "Give the collection to score, with its true values, after the run."
+            )
+        print_graph_scores(model.evaluate(graph, **collection_options(options)), json)
+        return
     show = print_link_scores if hasattr(model, "recommend") else print_scores
     show(model.evaluate(**_inputs(model, options)), json)

@@ -90,6 +90,39 @@ def print_scores(metrics: dict[str, Any], as_json: bool) -> None:
         rows.append((f"{_LABELS.get(names[0], names[0])}: {target}", scores[names[0]], other))
     print_rows([("", metrics["model"], "without the graph"), *rows])
     print(f"\nWithout the graph: {baseline['model']}.")
+    _print_classes(ours, "nodes")
+
+
+def print_graph_scores(metrics: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(metrics)
+        return
+    how = " with scaffolds that training lacked" * (metrics.get("split") == "scaffold")
+    if folds := len(metrics.get("folds", ())):
+        how += f", as the mean of {folds} folds and its standard error"
+    part = _print_heading(metrics, "graph", how)
+    columns = {metrics["model"]: metrics} | metrics["baselines"]
+
+    def cell(scores: dict[str, Any], name: str) -> str:
+        error = scores.get("standard_error", {}).get(name)
+        return _cell(scores[part][name]) + ("" if error is None else f" ± {_cell(error)}")
+
+    names = [name for name, value in metrics[part].items() if not isinstance(value, dict)]
+    rows = [(_LABELS.get(n, n), *(cell(scores, n) for scores in columns.values())) for n in names]
+    chief = next(name for name in ("roc_auc", "rmse", names[0]) if name in names)
+    for target in metrics[part].get("targets", ()):
+        each = (scores[part]["targets"][target][chief] for scores in columns.values())
+        rows.append((f"{_LABELS.get(chief, chief)}: {target}", *each))
+    print_rows([("", *columns), *rows])
+    print()
+    for name, scores in metrics["baselines"].items():
+        print(f"{name}: {scores['model']}.")
+    if skipped := metrics["counts"]["skipped"]:
+        print(f"Skipped {counted(skipped, 'row')} that could not be read.")
+    _print_classes(metrics[part], "graphs")
+
+
+def _print_classes(ours: dict[str, Any], items: str) -> None:
     if classes := list(ours.get("classes", {}).items()):
         title = "class"
         if len(classes) > _MOST_CLASSES_SHOWN:
@@ -97,4 +130,4 @@ def print_scores(metrics: dict[str, Any], as_json: bool) -> None:
             title, classes = "rarest classes", classes[:_MOST_CLASSES_SHOWN]
         print()
         body = [(name, row["count"], row["precision"], row["recall"]) for name, row in classes]
-        print_rows([(title, "nodes", "precision", "recall"), *body])
+        print_rows([(title, items, "precision", "recall"), *body])

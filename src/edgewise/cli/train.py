@@ -14,15 +14,25 @@ _MODELS = (
 )
 
 
+def wants_classes(table: Any, targets: list[str], options: dict[str, Any]) -> bool:
+    from edgewise.tasks.target import guess_task
+
+    task = options["task"] or guess_task(table, targets)
+    require_choice("--task", task, ("classification", "regression"))
+    if options["class_weight"] is not None and task == "regression":
+        raise EdgewiseError(
+            "--class-weight is for classes, but the target is a number (see --task)."
+        )
+    return task == "classification"
+
+
 @o.reads_edges
 def nodes(
     graph: o.GraphFile,
     nodes: Annotated[Path, o.option("A table with a row for each node.", metavar="TABLE")],
     target: Annotated[list[str], o.option("The column to predict. May repeat.", metavar="COL")],
     output: o.RunOutput,
-    task: Annotated[
-        str | None, o.option("[chosen from the target]", metavar="classification|regression")
-    ] = None,
+    task: o.Task = None,
     model: Annotated[str | None, o.option(_MODELS, metavar="NAME")] = None,
     features: o.Features = None,
     ignore: o.Ignore = None,
@@ -37,16 +47,12 @@ def nodes(
         o.option("Add a positional encoding. May repeat.", metavar="laplacian|random-walk"),
     ] = None,
     id_column: o.IdColumn = None,
-    split_column: Annotated[
-        str | None, o.option("Holds train, val and test [split].", metavar="COL")
-    ] = None,
+    split_column: o.SplitColumn = None,
     split: Annotated[str | None, o.option("Ignore the split column.", metavar="random")] = None,
     test_size: Annotated[
         float | None, o.option("The share of labels to test on [0.2].", metavar="SHARE")
     ] = None,
-    class_weight: Annotated[
-        str | None, o.option("For rare classes [sqrt].", metavar="sqrt|balanced|none")
-    ] = None,
+    class_weight: o.ClassWeight = None,
     hidden: Annotated[int | None, o.option("The layers' width [64].", metavar="N")] = None,
     depth: o.Depth = None,
     heads: o.Heads = None,
@@ -75,22 +81,14 @@ def nodes(
     from edgewise.runs import check_destination
 
     check_destination(output)
-    if task is not None:
-        require_choice("--task", task, ("classification", "regression"))
     edges, table = graph_from(graph, options), table_from(nodes, options, target)
     triples = table_from(sparse_features, options, ["feature"])
     assert table is not None
     targets = table.pick_all(target, "--target")
 
     from edgewise.tasks.nodes import NodeClassifier, NodeRegressor
-    from edgewise.tasks.target import guess_task
 
-    classes = (task or guess_task(table, targets)) == "classification"
-    if class_weight is not None and not classes:
-        raise EdgewiseError(
-            "--class-weight is for classes, but the target is a number (see --task)."
-        )
-    estimator = NodeClassifier() if classes else NodeRegressor()
+    estimator = NodeClassifier() if wants_classes(table, targets, options) else NodeRegressor()
     estimator.set_params(**o.given(options, *estimator.get_params()))
     columns = o.given(
         options, "features", "ignore", "positions", "graph_features", "id_column", "split_column"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -108,10 +108,15 @@ class ColumnEncoder:
 
     @classmethod
     def fit(
-        cls, table: Table, columns: Sequence[str], rows: np.ndarray, keep_names: bool = False
+        cls,
+        table: Table,
+        columns: Sequence[str],
+        rows: np.ndarray,
+        keep_names: bool = False,
+        codes: Collection[str] = (),
     ) -> ColumnEncoder:
-        """Learn from the given training rows. `keep_names` treats names as categories."""
-        kinds = {column: kind_of(table, column) for column in columns}
+        """Learn from the given training rows. `codes`, and names if kept, are categories."""
+        kinds = {c: "category" if c in codes else kind_of(table, c) for c in columns}
         becomes = {"count": "number", "name": "category" if keep_names else "name"}
         if sum(kind in ("flag", "count") for kind in kinds.values()) >= _BAG_FROM:
             becomes |= {"flag": "bag", "count": "bag"}
@@ -121,6 +126,10 @@ class ColumnEncoder:
             if left_out := [column for column, kind in kinds.items() if kind == unused]:
                 notice(f"{table.name}: left out {examples(left_out)}, holding {reason}.")
         return cls([_fit(table, c, kind, rows) for c, kind in kinds.items() if kind not in reasons])
+
+    def refitted(self, table: Table, rows: np.ndarray) -> ColumnEncoder:
+        """The same columns and kinds, learned from other rows."""
+        return ColumnEncoder([_fit(table, spec["name"], spec["kind"], rows) for spec in self.specs])
 
     @property
     def names(self) -> list[str]:

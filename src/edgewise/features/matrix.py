@@ -60,3 +60,7 @@ def unpack(name: str, arrays: dict[str, np.ndarray]) -> Matrix:
 
 def same_rows(first: Matrix, second: Matrix) -> np.ndarray:
     return np.asarray(abs(first - second).sum(axis=1)).ravel() < 1e-4
+
+
+def as_dense(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -15,7 +15,7 @@ from edgewise._feedback import EdgewiseError, examples, inform, notice, require_
 from edgewise.graph import Graph, derive
 from edgewise.graph.ids import id_array
 from edgewise.io import layout, values
-from edgewise.io.graphs import is_collection
+from edgewise.io.collection_kinds import is_collection
 from edgewise.io.merge import merge_rows
 from edgewise.io.read import as_table, open_table
 from edgewise.io.table import Column, Columns, Table, listed

@@ -27,7 +27,10 @@ class _Folder:
         found = lists("*") or lists("*/*")
         if len(found) != 1:
             held = f"several data sets, {examples(found)}" if found else f"no file NAME{_EDGES}"
-            raise EdgewiseError(f"{path} holds {held}. Give the folder of one TU data set.")
+            raise EdgewiseError(
+                f"{path} holds {held}. Give the folder of one TU data set, of SDF or XYZ files, or "
+                "of the tables edges.csv, nodes.csv and graphs.csv."
+            )
         self.stem, self.encoding = str(found[0]).removesuffix(_EDGES), encoding
 
     def path(self, part: str) -> Path:

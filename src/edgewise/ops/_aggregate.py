@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
 from torch import Tensor
 
 from edgewise._feedback import EdgewiseError, require_choice
+from edgewise._kernels.csr import Csr
 from edgewise.graph import Graph
 from edgewise.graph.build import grouping
 from edgewise.graph.derive import graph_numbers
@@ -145,8 +147,18 @@ def edge_scores(graph: Graph, source: Tensor, target: Tensor | None = None) -> T
 def pool(graph: Graph, x: Tensor, reduce: str = "sum") -> Tensor:
     """One row for each graph of a batch: the "sum", "mean", "max" or "min" of its nodes' rows."""
     require_node_rows(graph, "x", x)
+    return aggregate(membership(graph), x, reduce)
 
-    def membership() -> Graph:
-        return grouping(graph_numbers(graph), graph.num_graphs)
 
-    return aggregate(graph._cached("membership", membership), x, reduce)
+def membership(graph: Graph) -> Graph:
+    """Each node sends to the number of its graph."""
+
+    def build() -> Graph:
+        members = grouping(graph_numbers(graph), graph.num_graphs)
+        # The nodes are in the order of their graphs, so nothing needs sorting.
+        nodes, steps = members.sources.copy(), np.arange(graph.num_nodes + 1)
+        members._cache["incoming"] = Csr(graph.offsets.copy(), nodes, nodes)
+        members._cache["outgoing"] = Csr(steps, members.targets.copy(), nodes)
+        return members
+
+    return graph._cached("membership", build)

@@ -25,6 +25,14 @@ def stored_ids(values: list[Any]) -> np.ndarray:
     return id_array(map(_hashable, values))
 
 
+def pack_ids(ids: np.ndarray) -> Arrays:
+    return {"ids.json": pack_json(ids.tolist())}
+
+
+def unpack_ids(arrays: Arrays) -> np.ndarray:
+    return stored_ids(json.loads(arrays["ids.json"].tobytes()))
+
+
 def pack_graph(graph: Graph) -> Arrays:
     facts = {"ids": graph.ids.tolist(), "directed": graph.directed, "reading": graph._reading}
     arrays = {"sources": graph.sources, "targets": graph.targets, "weights": graph.weights}

@@ -43,6 +43,12 @@ def baselines(target: Target, x: Matrix, rows: int, seed: int) -> dict[str, Call
     return found
 
 
+def class_weights(target: Classes, truth: np.ndarray) -> np.ndarray:
+    _, codes, counts = np.unique(truth, return_inverse=True, return_counts=True)
+    weights = counts[codes] ** -WEIGHT_POWERS[target.class_weight]
+    return weights / weights.mean()
+
+
 def fit_baseline(
     make: Callable[[], Any], target: Target, x: Matrix, y: np.ndarray
 ) -> Callable[[Matrix], np.ndarray]:
@@ -52,10 +58,8 @@ def fit_baseline(
         known = np.flatnonzero(~np.isnan(column))
         model, weights = make(), None
         if isinstance(target, Classes):
-            _, codes, counts = np.unique(column[known], return_inverse=True, return_counts=True)
-            weights = counts[codes] ** -WEIGHT_POWERS[target.class_weight]
-            weights /= weights.mean()
-            model = model if len(counts) > 1 else DummyClassifier()
+            weights = class_weights(target, column[known])
+            model = model if np.ptp(column[known]) else DummyClassifier()
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             models.append(model.fit(x[known], column[known], sample_weight=weights))
 

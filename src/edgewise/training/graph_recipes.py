@@ -1,0 +1,74 @@
+"""The settings that a network for whole graphs is built and trained with."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from edgewise._feedback import (
+    EdgewiseError,
+    require_choice,
+    require_count,
+    require_positive,
+    require_share,
+)
+
+GRAPH_MODELS = ("gin", "gcn", "sage", "gat", "mpnn", "diffpool", "egnn", "wl")
+READOUTS = ("sum", "mean", "max", "attention")
+GRAPH_SETTINGS = (
+    *("hidden", "depth", "heads", "readout", "dropout", "learning_rate", "weight_decay"),
+    *("epochs", "batch_size", "ensemble"),
+)
+
+
+@dataclass(frozen=True)
+class GraphRecipe:
+    """`readout` names one read-out, or several joined by +. `clusters` is DiffPool's first level."""
+
+    model: str
+    hidden: int = 64
+    depth: int = 4
+    heads: int = 4
+    readout: str = "sum+mean"
+    dropout: float = 0.1
+    learning_rate: float = 0.003
+    weight_decay: float = 0.01
+    epochs: int = 60
+    batch_size: int = 64
+    ensemble: int = 1
+    clusters: int = 8
+
+    def __post_init__(self) -> None:
+        require_choice("model", self.model, GRAPH_MODELS)
+        for part in str(self.readout).split("+"):
+            require_choice("readout", part, READOUTS)
+        require_count("hidden", self.hidden, most=4096)
+        require_count("depth", self.depth, most=100)
+        require_count("ensemble", self.ensemble, most=100)
+        for name in ("heads", "epochs", "batch_size"):
+            require_count(name, getattr(self, name))
+        require_share("dropout", self.dropout)
+        require_share("weight_decay", self.weight_decay)
+        require_positive("learning_rate", self.learning_rate)
+        if self.model == "gat" and self.hidden % self.heads:
+            raise EdgewiseError(
+                f"hidden is {self.hidden}, which {self.heads} heads cannot share equally. Change "
+                "--hidden or --heads."
+            )
+
+
+def graph_recipe(
+    model: str, given: dict[str, Any], graphs: int = 1, size: float = 1, fits: int = 1
+) -> GraphRecipe:
+    """For `fits` trainings on that many `graphs` of mean `size`, with the user's own settings."""
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given:
+        if (model == "wl" and name != "depth") or (name == "heads" and model != "gat"):
+            raise EdgewiseError(f"--{name.replace('_', '-')} has no meaning for {model}.")
+    recipe = GraphRecipe(model, clusters=min(max(math.ceil(size / 4), 2), 32))
+    if model == "wl":
+        recipe = replace(recipe, depth=5)
+    if model == "egnn":
+        recipe = replace(recipe, depth=3, dropout=0.0, batch_size=32, learning_rate=0.002)
+    return replace(recipe, **given)
