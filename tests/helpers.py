@@ -79,3 +79,39 @@ def assert_equals_peer(ours, theirs, shared, graph, width, *extra, edge_x=None):
         theirs, (x, edge_index(graph), *edges, *extra), [*inputs, *others]
     )
     close([t.flatten() for t in found], [t.flatten() for t in expected], 1e-4)
+
+
+def molecules():
+    """Chains and rings with one group each. `weight` adds up over the atoms."""
+    from rdkit.Chem import Descriptors, MolFromSmiles
+
+    rings = ["", "c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CCOC1", "C1CC1", "C1CCC1", "c1ccsc1"]
+    groups = ["O", "N", "F", "Cl", "C(=O)O", "C#N"]
+    smiles = [ring + "C" * n + group for ring in rings for n in (1, 2, 4) for group in groups]
+    return pl.DataFrame(
+        {
+            "name": [f"m{index:03}" for index in range(len(smiles))],
+            "smiles": smiles,
+            "weight": [Descriptors.MolWt(MolFromSmiles(text)) for text in smiles],
+            "halogen": ["yes" if text[-1] in "Fl" else "no" for text in smiles],
+        }
+    )
+
+
+def cycles_and_stars(count=60):
+    """Their sizes are alike, so that only the edges tell them apart."""
+    graphs = []
+    for index in range(count):
+        ends = np.arange(size := 5 + index // 2 % 7)
+        pairs = (ends, (ends + 1) % size) if index % 2 else (ends[1:], ends[1:] * 0)
+        graphs.append(ew.Graph.from_edges(np.column_stack(pairs), num_nodes=size))
+    return ew.GraphCollection(graphs, graph_data={"label": np.arange(count) % 2})
+
+
+def xyz_text(count=80, seed=0):
+    """Three atoms whose `bend` depends on their places alone."""
+    rng, frames = np.random.default_rng(seed), []
+    for index, angle in enumerate(rng.uniform(1.3, 3, count)):
+        atoms = f"O 0 0 0\nH 1 0 0\nH {np.cos(angle):.6f} {np.sin(angle):.6f} 0\n"
+        frames.append(f"3\nid={index:03} bend={angle:.6f}\n{atoms}")
+    return "".join(frames)

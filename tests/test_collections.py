@@ -128,6 +128,10 @@ def test_bad_tu_folder(folder, changes, message):
         ew.read_graphs(folder(**changes))
 
 
+def test_a_tu_folder_without_edges(folder):
+    assert ew.read_graphs(folder(A="", edge_labels="\n")).graph.num_arcs == 0
+
+
 def test_info_reads_a_collection(folder, command):
     assert "no file NAME_A.txt" in command("info .", 2).err
     facts = json.loads(command(f"info {folder()} --json").out)

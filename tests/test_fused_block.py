@@ -7,7 +7,7 @@ from helpers import close, random_graph
 
 import edgewise as ew
 from edgewise._kernels.threads import limit_threads, run_each
-from edgewise.nn._gin import normalized_layer
+from edgewise.nn._gin import normalized_layers
 
 pytestmark = pytest.mark.kernels
 
@@ -23,6 +23,13 @@ def unfused(model):
     for module in model.modules():
         module.register_forward_hook(lambda *_: None)
     return model
+
+
+def steps(node):
+    found = [node]
+    for step in found:
+        found += [before for before, _ in step.next_functions if before and before not in found]
+    return {type(step).__name__ for step in found}
 
 
 def alike(found, expected):
@@ -47,7 +54,7 @@ def test_the_fused_stack_equals_its_layers_one_by_one(hidden, edges, readout, tr
         model(graph, x, *extra)
     plain = unfused(model.train(training))
     (out, grads), (wanted, wanted_grads) = (results(m, graph, x, *extra) for m in (model, plain))
-    assert "_Block" in str(out.grad_fn.next_functions) or readout != "sum"
+    assert "_StackBackward" in steps(out.grad_fn) - steps(wanted.grad_fn)
     alike([out], [wanted])
     alike(grads, wanted_grads)
     close(model.state_dict(), plain.state_dict(), 1e-4)
@@ -55,11 +62,10 @@ def test_the_fused_stack_equals_its_layers_one_by_one(hidden, edges, readout, tr
 
 @pytest.mark.parametrize("order", [1, 2])
 def test_a_skip_and_second_derivatives(order):
-    graph, parts = batch(count=4), torch.nn.ModuleList([ew.nn.GIN(20, 20)])
-    parts.append(ew.nn.GINStack(20, 20, 1).norms[0])
+    graph, parts = batch(count=4), ew.nn.GINStack(20, 20, 2)
     x, found = torch.randn(graph.num_nodes, 20, requires_grad=True), []
     for modules in (parts, unfused(parts)):
-        h, _ = normalized_layer(*modules, graph, x, None, 0.0, skip=x)
+        h, _ = normalized_layers(modules.layers, modules.norms, graph, x, None, 0.0, residual=True)
         leaves = [x, *modules.parameters()]
         grads = torch.autograd.grad(h.square().sum(), leaves, create_graph=order == 2)
         found.append(torch.autograd.grad(grads[0].square().sum(), leaves) if order == 2 else grads)

@@ -59,10 +59,6 @@ def tile_for(width: int, registers: int = 8) -> Tile:
     return (False if width % count else 0,) * (count // _LANES_PER_ENTRY)
 
 
-def lanes_of(tile: Tile) -> int:
-    return len(tile) * _LANES_PER_ENTRY
-
-
 @intrinsic
 def lanes(typing: Any, tile: Any) -> Any:
     return types.int64(tile), lambda *_: INT64(tile.count * _LANES_PER_ENTRY)

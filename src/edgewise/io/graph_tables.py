@@ -70,7 +70,7 @@ class _Folder:
             if self.owner is not None or self.nodes is not None:
                 self.id_column = _graph_column(self.table, "id")
         else:
-            sources = [table for table in (self.nodes, self.owner and self.edges) if table]
+            sources = [table for table in (self.nodes, self.edges if self.owner else None) if table]
             names = [_text(t, _graph_column(t), "graph") for t in sources or [self.edges]]
             frame = pl.concat([name.rename("graph") for name in names]).unique(maintain_order=True)
             self.table, self.id_column = Table(frame.to_frame(), sources[0].name), "graph"
@@ -103,6 +103,8 @@ class _Folder:
     def arcs(self, owners: np.ndarray | None) -> tuple[Graph, Data]:
         """With `owners`, each end's id has its graph's number in front."""
         table, options = self.edges, dict(self.reading)
+        if not len(table):
+            return Graph([], [], 0, ids=[])._replace(directed=False), {}
         ends = end_columns(table, options.pop("edge_columns", None), [self.owner or ""])
         weight = options.get("weight_column") or table.named("weight", "weights", "edge_weight")
         weight = weight and table.pick(weight, "--weight-column")
@@ -178,7 +180,7 @@ def read_graph_tables(
     """`text` holds the options of `open_table`, and `reading` those of `read_graph`."""
     names = [*GRAPH_NAMES, *layout.ID_NAMES, *expected]
     tables = {
-        part: open_table(file, names, names_outrank_flag=True, **text)
+        part: open_table(file, names, names_outrank_flag=True, may_be_empty=part == "edges", **text)
         for part, file in files.items()
     }
     folder = _Folder(tables, reading)

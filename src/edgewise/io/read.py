@@ -62,6 +62,7 @@ def open_table(
     date_order: str | None = None,
     names_outrank_flag: bool = False,
     ids: Collection[str] = (),
+    may_be_empty: bool = False,
 ) -> Table:
     """With `names_outrank_flag`, a first row with an `expected` name is a header in any case.
 
@@ -86,7 +87,7 @@ def open_table(
             first = re.split(r'[\t;,|" ]+', content.lstrip().partition("\n")[0])
             header = layout.names_columns(first, expected)
         table = text.parse(content, str(path), header, expected, ids)
-    if not len(table):
+    if not len(table) and not may_be_empty:
         raise EdgewiseError(f"{path} is empty: it has a header but no rows.")
     return replace(table, decimal=decimal, date_order=date_order)
 

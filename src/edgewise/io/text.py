@@ -131,6 +131,8 @@ def _find_start(
     rows: list[list[str]], width: int, header: bool | None, expected: Collection[str]
 ) -> tuple[int, bool | None]:
     """How many title lines come first, and whether a header follows them."""
+    if width == 1 and header is None and layout.names_columns(rows[0], expected):
+        return 0, True
     filled = [sum(map(bool, row)) for row in rows]
     for index, row in enumerate(rows[:_MOST_TITLE_LINES]):
         if (

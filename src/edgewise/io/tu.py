@@ -11,7 +11,7 @@ from edgewise._feedback import EdgewiseError, counted, examples, notice
 from edgewise.graph import Graph, GraphCollection, derive
 from edgewise.graph.collection import Data
 from edgewise.io import values
-from edgewise.io.read import open_table
+from edgewise.io.read import contents, open_table
 from edgewise.io.table import Table
 
 _EDGES = "_A.txt"
@@ -36,7 +36,10 @@ class _Folder:
     def path(self, part: str) -> Path:
         return Path(f"{self.stem}_{part}.txt")
 
-    def table(self, part: str) -> Table:
+    def table(self, part: str, columns: int = 1) -> Table:
+        if not contents(self.path(part)).strip():  # Graphs need not have edges.
+            blank = pl.DataFrame(schema={str(n + 1): pl.Int64 for n in range(columns)})
+            return Table(blank, str(self.path(part)), has_header=False)
         return open_table(self.path(part), (), header=False, encoding=self.encoding, decimal=".")
 
     def data(self, kind: str, count: int) -> Data:
@@ -85,7 +88,9 @@ def _first_listings(ends: np.ndarray, data: Data, name: str) -> np.ndarray:
 
 def read_tu(path: Path, encoding: str | None) -> GraphCollection:
     folder = _Folder(path, encoding)
-    indicator, edges = folder.table("graph_indicator"), folder.table("A")
+    indicator, edges = folder.table("graph_indicator"), folder.table("A", 2)
+    if not len(indicator):
+        raise EdgewiseError(f"{indicator.name} is empty: it has no rows.")
     owners = _from_one(indicator, 1, len(indicator), "graphs")[:, 0]
     ends = _from_one(edges, 2, len(owners), "nodes")
     if (across := owners[ends[:, 0]] != owners[ends[:, 1]]).any():

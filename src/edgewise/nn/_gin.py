@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +15,10 @@ from edgewise.nn._linear import MLP, Features, Linear, check_edge_x, dense, edge
 from edgewise.nn._stack import NORMS
 from edgewise.ops import SparseFeatures, activate, aggregate, linear, pool, propagate
 from edgewise.ops._aggregate import REDUCTIONS
-from edgewise.ops._block import can_fuse, fused_block
+from edgewise.ops._block import can_fuse, fused_layers
 from edgewise.ops._checks import receivers, require_node_rows, require_whole_graph
+
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
 class GIN(nn.Module):
@@ -79,40 +81,63 @@ class GIN(nn.Module):
         return (1 + self.eps) * receivers(graph, x) + around
 
 
-def _is_plain(layer: Any, norm: Any) -> bool:
-    """Whether the modules are as we make them, and nobody is listening in on their calls."""
-    if type(layer) is not GIN or type(mlp := layer.mlp) is not MLP or len(mlp.later) != 1:
-        return False
-    parts = (layer, mlp, mlp.first, mlp.later[0], norm)
-    hooks = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-    return (
+def _plain_parts(layer: Any, norm: Any, x: Tensor) -> tuple[Any, Any, Any] | None:
+    """The maps and the norm, if they are as we make them and nobody listens in on their calls."""
+    if type(layer) is not GIN or type(mlp := layer.mlp) is not MLP or len(later := mlp.later) != 1:
+        return None
+    first, (second,) = mlp.first, later
+    plain = (
         type(norm) is NORMS["batch"]
         and norm.affine
         and norm.track_running_stats
-        and type(parts[2]) is type(parts[3]) is Linear
+        and type(first) is type(second) is Linear
+        and first.in_features <= first.out_features == second.out_features
+        and first.weight.dtype == x.dtype
         and not mlp.dropout
-        and not any(vars(part)[hook] for part in parts for hook in hooks)
+        and not any(vars(m)[hook] for m in (layer, mlp, first, second, norm) for hook in _HOOKS)
     )
+    return (first, second, norm) if plain else None
 
 
-def normalized_layer(
-    layer: Any,
-    norm: Any,
+def normalized_layers(
+    layers: Sequence[Any],
+    norms: Sequence[Any],
     graph: Graph,
-    x: Tensor,
+    h: Tensor,
     edge_x: Tensor | None,
     dropout: float,
-    skip: Tensor | None = None,
-) -> tuple[Tensor, Tensor | None]:
-    """dropout(relu(norm(layer(graph, x)))) + skip, and its sum over each graph if that came free."""
-    if _is_plain(layer, norm) and can_fuse(x, *(maps := (layer.mlp.first, layer.mlp.later[0]))):
-        if edge_x is not None or layer.edge_linear is not None:
-            summed = layer._summed(graph, x, edge_x)
-            return fused_block(graph, summed, None, maps, norm, dropout, skip)
-        require_node_rows(graph, "x", x)
-        return fused_block(graph, x, 1 + layer.eps, maps, norm, dropout, skip)
-    h = activate(norm(layer(graph, x, *[edge_x] * (edge_x is not None))), "relu", dropout)
-    return h if skip is None else h + skip, None
+    residual: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """h = dropout(relu(norm(layer(graph, h)))), plus h if `residual`, for each layer in turn.
+
+    Returns the last h, and each h summed over each graph as (graphs, layers, width).
+    """
+    parts: list[Any] = [_plain_parts(*pair, h) for pair in zip(layers, norms, strict=True)]
+    fused = (
+        None not in parts
+        and h.shape[1:] == (parts[0][0].in_features,)
+        and len({(first.out_features, norm.training) for first, _, norm in parts}) == 1
+        and can_fuse(h, parts[0][0].out_features)
+    )
+    if fused and edge_x is None and not any(layer.edge_linear for layer in layers):
+        return fused_layers(graph, h, [layer.eps for layer in layers], parts, dropout, residual)
+    if len(layers) > 1:
+        sums = []
+        for layer, norm in zip(layers, norms, strict=True):
+            h, own = normalized_layers([layer], [norm], graph, h, edge_x, dropout, residual)
+            sums.append(own)
+        return h, torch.cat(sums, 1)
+    if fused:
+        new, own = fused_layers(
+            graph, layers[0]._summed(graph, h, edge_x), None, parts, dropout, False
+        )
+        if not residual:
+            return new, own
+    else:
+        extra = [] if edge_x is None else [edge_x]
+        new = activate(norms[0](layers[0](graph, h, *extra)), "relu", dropout)
+    h = new + h if residual else new
+    return h, pool(graph, h)[:, None]
 
 
 class GINStack(nn.Module):
@@ -152,24 +177,23 @@ class GINStack(nn.Module):
         self.norms = nn.ModuleList(NORMS[norm](hidden) for _ in range(depth))
         self.dropout, self.readout, self.out_features = dropout, readout, sum(widths)
 
-    def _steps(
-        self, graph: Graph, x: Features, edge_x: Tensor | None
-    ) -> Iterator[tuple[Tensor, Tensor | None]]:
-        require_whole_graph(graph, "a stack")
-        require_node_rows(graph, "x", h := dense(x))
-        yield h, None
-        for layer, norm in zip(self.layers, self.norms, strict=True):
-            h, sums = normalized_layer(layer, norm, graph, h, edge_x, self.dropout * self.training)
-            yield h, sums
-
     def states(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Iterator[Tensor]:
         """h[0] to h[depth]."""
-        for h, _ in self._steps(graph, x, edge_x):
+        require_whole_graph(graph, "a stack")
+        require_node_rows(graph, "x", h := dense(x))
+        yield h
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            h, _ = normalized_layers(
+                [layer], [norm], graph, h, edge_x, self.dropout * self.training
+            )
             yield h
 
     def forward(self, graph: Graph, x: Features, edge_x: Tensor | None = None) -> Tensor:
-        parts = [
-            pool(graph, h, self.readout) if sums is None or self.readout != "sum" else sums
-            for h, sums in self._steps(graph, x, edge_x)
-        ]
-        return torch.cat(parts, 1)
+        if self.readout != "sum":
+            return torch.cat(
+                [pool(graph, h, self.readout) for h in self.states(graph, x, edge_x)], 1
+            )
+        require_whole_graph(graph, "a stack")
+        first, rate = pool(graph, x := dense(x)), self.dropout * self.training
+        _, sums = normalized_layers(list(self.layers), list(self.norms), graph, x, edge_x, rate)
+        return torch.cat([first, sums.flatten(1)], 1)

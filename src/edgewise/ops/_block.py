@@ -1,7 +1,7 @@
-"""A GIN layer with all that follows it as one step. `_kernels/block.py` has the equations.
+"""GIN layers with all that follows each, as one step. `_kernels/block.py` has the equations.
 
-On a batch of small graphs each separate operation costs a trip to memory, and those trips take
-several times as long as the arithmetic.
+On a batch of small graphs each separate operation costs a trip to memory and a call from Python,
+and those take several times as long as the arithmetic.
 """
 
 from __future__ import annotations
@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from edgewise._kernels import block as kernels
-from edgewise._kernels.simd import lanes_of
-from edgewise._kernels.threads import over_range
+from edgewise._kernels.phases import COUNTS
+from edgewise._kernels.threads import run_each, thread_count
 from edgewise.graph import Graph
 from edgewise.graph.derive import graph_numbers
 from edgewise.ops import _buffers
@@ -23,177 +23,153 @@ from edgewise.ops._activation import ACTIVATIONS, activate_twin
 from edgewise.ops._aggregate import aggregate, pool
 from edgewise.ops._linear import product_tile
 from edgewise.ops._primitive import array, draw_seed, is_traced
-from edgewise.ops._sum import sum_rows
-from edgewise.ops._wiring import wiring
 
-_ROWS_PER_SHARD = 512
+_ROWS_PER_SHARD = 1024
 _MOST_SHARDS = 32
-# Beyond this the weights leave the L2 cache.
-_MOST_WEIGHTS = 1 << 17
-_NO_ARCS = (np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
-_COST_PER_FLOAT = 24
+# Beyond this a layer's weights leave the L2 cache.
+_WIDEST = 256
+_NO_WEIGHTS = np.empty(0, np.float32)
+_NO_ARCS = (np.empty(0, np.int64), np.empty(0, np.int32), _NO_WEIGHTS)
 
 
 class _Step(NamedTuple):
     graph: Graph
-    norm: nn.BatchNorm1d
-    training: bool
+    gathers: bool
+    norms: np.ndarray
     rate: float
-    seed: Tensor | None
+    seeds: list[Any]
+    learn: bool
+    residual: bool
+
+    def settings(self) -> tuple[Any, ...]:
+        seeds = np.array([int(seed or 0) for seed in self.seeds], np.int64)
+        return np.float32(self.rate), seeds, self.learn, self.residual
+
+    def arcs(self, side: str) -> tuple[np.ndarray, ...]:
+        if not self.gathers:
+            return _NO_ARCS
+        csr, weights = getattr(self.graph, side), self.graph.weights
+        own = _NO_WEIGHTS if weights is None else weights[csr.order].astype(np.float32)
+        return csr.indptr, csr.indices, own
 
 
-def can_fuse(x: Tensor, first: nn.Linear, second: nn.Linear) -> bool:
+def can_fuse(x: Tensor, width: int) -> bool:
     return (
         x.is_cpu
-        and x.dtype == first.weight.dtype == torch.float32
+        and x.dtype == torch.float32
         and not is_traced(x)
         and not torch.is_autocast_enabled("cpu")
         and not torch._C._are_functorch_transforms_active()
-        and x.shape[1:] == (first.in_features,)
         and len(x) > 1
-        and first.out_features == second.out_features
-        and first.weight.numel() + second.weight.numel() <= _MOST_WEIGHTS
+        and width <= _WIDEST
     )
 
 
-def _bounds(rows: int) -> np.ndarray:
-    shards = min(1 << (rows // _ROWS_PER_SHARD).bit_length(), _MOST_SHARDS)
-    return np.arange(shards + 1) * rows // shards
+def _together(kernel: Any, x: Tensor, shards: int, *args: Any) -> None:
+    scratch = np.empty((shards, 3, kernels.PANEL, x.shape[1]), np.float32)
+    counts, tile = np.zeros(COUNTS, np.int64), product_tile(x.shape[1])
+    call = (counts, *args[:4], array(x), args[4], scratch, *args[5:], tile)
+    run_each(lambda _: kernel(*call), range(min(thread_count(), shards)))
 
 
-def _twin(step: _Step, statistics: np.ndarray, x: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
-    own, skip, w1, b1, w2, b2, gamma, beta = rest
-    z = x if own is None else aggregate(step.graph, x, own=own)
-    y = functional.linear(functional.linear(z, w1, b1).relu(), w2, b2)
-    known = (None, None) if step.training else torch.from_numpy(statistics)
-    y = functional.batch_norm(y, known[0], known[1], gamma, beta, step.training, eps=step.norm.eps)
-    h = activate_twin(y, ACTIVATIONS["relu"], step.rate, step.seed)
-    h = h if skip is None else h + skip
-    return h, pool(step.graph, h)
+def _twin(step: _Step, h: Tensor, owns: Tensor, maps: Tensor, vectors: Tensor) -> Any:
+    sums = []
+    for own, (w1, w2), (b1, b2, *affine), norm, seed in zip(
+        owns, maps, vectors, torch.from_numpy(step.norms), step.seeds, strict=True
+    ):
+        z = aggregate(step.graph, h, own=own) if step.gathers else h * own
+        y = functional.linear(functional.linear(z, w1, b1).relu(), w2, b2)
+        known: Any = (None, None) if step.learn else norm[[kernels.MEAN, kernels.VARIANCE]]
+        rest: Any = (*affine, step.learn, 0, norm[kernels.EPSILON, 0].item())
+        y = functional.batch_norm(y, known[0], known[1], *rest)
+        h = activate_twin(y, ACTIVATIONS["relu"], step.rate, seed) + step.residual * h
+        sums.append(pool(step.graph, h))
+    return h, torch.stack(sums, 1)
 
 
-def _track(norm: Any, statistics: np.ndarray, rows: int) -> None:
-    """What `BatchNorm1d` does to its running statistics."""
-    count, mean, variance = map(
-        array, (norm.num_batches_tracked, norm.running_mean, norm.running_var)
-    )
-    count += 1
-    share = 1 / count if norm.momentum is None else norm.momentum
-    mean += share * (statistics[0] - mean)
-    variance += share * (statistics[1] * (rows / (rows - 1)) - variance)
-
-
-class _Block(torch.autograd.Function):
+class _Stack(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, step: _Step, x: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
-        own, skip = rest[:2]
-        w1, b1, w2, b2, gamma, beta = map(array, rest[2:])
-        graph, norm, (rows, inputs), width = step.graph, step.norm, x.shape, len(b2)
-        bounds, tile, arcs = _bounds(rows), product_tile(width), _NO_ARCS
-        if own is not None:
-            wires = wiring(graph, "weight", x)
-            arcs = (array(wires.indptr), array(wires.indices), array(wires.values))
-        gathering, shards = (arcs, np.float32(1 if own is None else own.item())), len(bounds) - 1
-        a, y, h = (_buffers.empty(rows, width) for _ in range(3))
-        moments = np.zeros((shards, 3, width), np.float32)
-        over_range(
-            kernels.transform,
-            *(shards, rows // shards * (w1.size + w2.size), bounds, *gathering, array(x)),
-            (w1.T.copy(), b1, w2.T.copy(), b2),
-            np.empty((shards, kernels.PANEL, inputs), np.float32),
-            *(a.numpy(), y.numpy(), moments, tile),
+    def forward(ctx: Any, step: _Step, x: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor]:
+        (owns, maps, vectors), (rows, width), graph = map(array, weights), x.shape, step.graph
+        shards = min(1 << (rows // _ROWS_PER_SHARD).bit_length(), _MOST_SHARDS)
+        bounds, states = (
+            np.arange(shards + 1) * rows // shards,
+            _buffers.empty(len(owns), 3, rows, width),
         )
-        statistics = np.empty((2, width), np.float32)
-        if step.training:
-            kernels.combine_moments(bounds, moments, *statistics)
-            _track(norm, statistics, rows)
-        else:
-            statistics[:] = array(norm.running_mean), array(norm.running_var)
-        affine, spread = np.zeros((5, width), np.float32), np.sqrt(statistics[1] + norm.eps)
-        affine[0], affine[2] = gamma / spread, statistics[0]
-        affine[1] = beta - affine[0] * affine[2]
-        dropping = (np.float32(step.rate), 0 if step.seed is None else int(step.seed))
-        pooled = torch.empty(graph.num_graphs, width, dtype=torch.float32)
-        over_range(
-            kernels.finish,
-            *(len(pooled), _COST_PER_FLOAT * y.numel() // len(pooled), graph.offsets, y.numpy()),
-            *(affine, *dropping, array(skip, 2), h.numpy(), pooled.numpy(), tile),
+        pooled = torch.empty(graph.num_graphs, len(owns), width, dtype=torch.float32)
+        _together(
+            *(kernels.forward, x, shards, (bounds, graph.offsets), step.arcs("_incoming")),
+            *((owns, maps.swapaxes(2, 3).copy(), vectors, step.norms), step.settings()),
+            *(states.numpy(), np.zeros((len(owns), shards, 3, width), np.float32), pooled.numpy()),
         )
-        ctx.save_for_backward(x, *rest, a, y)
+        ctx.save_for_backward(x, *weights, states)
         ctx.set_materialize_grads(False)
-        ctx.kept = (step, statistics, bounds, gathering, affine, spread, dropping)
-        return h, pooled
+        ctx.step, ctx.bounds = step, bounds
+        # The way back does not read the last h, so to autograd it need not be a view.
+        return torch.from_numpy(states.numpy()[-1, 2]), pooled
 
     @staticmethod
     def backward(ctx: Any, of_h: Tensor | None, of_pooled: Tensor | None) -> Any:
-        *given, a, y = ctx.saved_tensors
-        step, statistics, bounds, gathering, affine, spread, dropping = ctx.kept
-        (x, own, skip, w1, _, w2), graph = given[:6], step.graph
-        (rows, inputs), width, shards = x.shape, y.shape[1], len(bounds) - 1
-        of_pooled = y.new_zeros(graph.num_graphs, width) if of_pooled is None else of_pooled
+        (x, *weights, states), step, wanted = ctx.saved_tensors, ctx.step, ctx.needs_input_grad[1:]
+        graph, (depth, _, rows, width), shards = step.graph, states.shape, len(ctx.bounds) - 1
+        of_pooled = x.new_zeros(graph.num_graphs, depth, width) if of_pooled is None else of_pooled
         if torch.is_grad_enabled():
-            grads = (torch.zeros_like(y) if of_h is None else of_h, of_pooled)
-            return None, *_through_twin(step, statistics, given, ctx.needs_input_grad[1:], grads)
-
-        owners = graph._cached("graph numbers", lambda: graph_numbers(graph))
-        upstream, tile = (array(of_h, 2), array(of_pooled), owners), product_tile(width)
-        of_skip = None if skip is None else _buffers.empty(rows, width)
-        sums = np.empty((shards, 2, width), np.float32)
-        over_range(
-            kernels.norm_gradients,
-            *(shards, _COST_PER_FLOAT * y.numel() // shards, bounds, upstream, y.numpy(), affine),
-            *(*dropping, array(of_skip, 2), sums, tile),
+            leaves = [leaf for leaf, w in zip((x, *weights), wanted, strict=True) if w]
+            grads = (torch.zeros_like(x) if of_h is None else of_h, of_pooled)
+            found = iter(torch.autograd.grad(_twin(step, x, *weights), leaves, grads, True, True))
+            return None, *(next(found) if w else None for w in wanted)
+        flows = _buffers.empty(2, rows, width)
+        of_maps = np.zeros((depth, shards, 2, width, width), np.float32)
+        sums = np.zeros((depth, shards, 5, width), np.float32)
+        _together(
+            *(kernels.backward, x, shards, (ctx.bounds, graph_numbers(graph))),
+            *(step.arcs("_incoming"), (*map(array, weights), step.norms), step.settings()),
+            *(
+                states.numpy(),
+                (array(of_h, 2), array(of_pooled), step.arcs("_outgoing"), wanted[0]),
+            ),
+            *(flows.numpy(), of_maps, sums),
         )
-        of_beta, of_gamma = sums.sum(0)
-        of_gamma /= spread
-        if step.training:
-            affine[3:] = (of_gamma / spread, of_beta) * affine[0] / -rows
-        of_z = _buffers.empty(rows, inputs)
-        shapes = (w1.shape, w2.shape, (2 * width + inputs,))
-        totals = tuple(np.zeros((shards, *shape), np.float32) for shape in shapes)
-        over_range(
-            kernels.transform_gradients,
-            *(shards, 2 * rows // shards * (w1.numel() + w2.numel()), bounds, upstream, *gathering),
-            *((array(x), a.numpy(), y.numpy()), (array(w1), array(w2)), affine, *dropping),
-            tuple(np.empty((shards, kernels.PANEL, n), np.float32) for n in (inputs, width, width)),
-            *(totals, of_z.numpy(), tile),
-        )
-        of_w1, of_w2, others = (total.sum(0) for total in totals)
-        of_own = None if own is None else torch.tensor(others[2 * width :].sum())
-        if own is not None and ctx.needs_input_grad[1]:
-            back = wiring(graph, "weight", x).transposed()
-            scale = back.values[:, None]
-            of_z = sum_rows(back, of_z[:, None], scale, in_csr_order=True, own=own)[0][:, 0]
-        found = (of_w1, others[:width], of_w2, others[width : 2 * width], of_gamma, of_beta)
-        return None, of_z, of_own, of_skip, *map(torch.from_numpy, found)
+        total = torch.from_numpy(sums.sum(1))
+        of_weights = (total[:, 4].sum(1), torch.from_numpy(of_maps.sum(1)), total[:, :4])
+        return None, flows[0] if wanted[0] else None, *of_weights
 
 
-def _through_twin(
-    step: _Step, statistics: np.ndarray, given: list[Any], wanted: Any, grads: Any
-) -> list[Tensor | None]:
-    """The backward pass under `create_graph`. Views part the gradients of a tensor given twice."""
-    given = [value.view_as(value) if w else value for value, w in zip(given, wanted, strict=True)]
-    leaves = [value for value, w in zip(given, wanted, strict=True) if w]
-    outputs = _twin(step, statistics, *given)
-    found = iter(torch.autograd.grad(outputs, leaves, grads, create_graph=True))
-    return [next(found) if w else None for w in wanted]
-
-
-def fused_block(
+def fused_layers(
     graph: Graph,
     x: Tensor,
-    own: Tensor | None,
-    maps: tuple[nn.Linear, nn.Linear],
-    norm: nn.BatchNorm1d,
+    eps: list[Tensor] | None,
+    parts: list[tuple[Any, Any, Any]],
     dropout: float,
-    skip: Tensor | None,
+    residual: bool,
 ) -> tuple[Tensor, Tensor]:
-    """h, and its sum over each graph. Without `own`, x is already summed over the neighbours."""
-    first, second = maps
-    weight, spare = first.weight, -first.in_features % lanes_of(product_tile(first.out_features))
-    if spare and first.in_features != first.out_features:
-        # Whole vectors, so that one compiled kernel serves every layer.
-        x, weight = functional.pad(x, (0, spare)), functional.pad(weight, (0, spare))
-    step = _Step(graph, norm, norm.training, dropout, draw_seed(dropout))
-    weights = (weight, first.bias, second.weight, second.bias, norm.weight, norm.bias)
-    return _Block.apply(step, x, own, skip, *weights)
+    """The last h, and the sums of each layer's h as (graphs, layers, width).
+
+    Args:
+        x: no wider than the layers. Without `eps`, it is summed over the neighbours already.
+        parts: each layer's two linear maps and its batch norm.
+    """
+    maps = [linear.weight for *linears, _ in parts for linear in linears]
+    vectors = [v for a, b, norm in parts for v in (a.bias, b.bias, norm.weight, norm.bias)]
+    depth, width, rows, learn = len(parts), len(maps[0]), len(x), parts[0][2].training
+    if spare := width - x.shape[1]:
+        x, maps[0] = functional.pad(x, (0, spare)), functional.pad(maps[0], (0, spare))
+    norms = np.empty((depth, kernels.NORM_ROWS, width), np.float32)
+    running = [(norm.running_mean.numpy(), norm.running_var.numpy()) for *_, norm in parts]
+    norms[:, :2], norms[:, kernels.EPSILON] = running, [[norm.eps] for *_, norm in parts]
+    seeds = [draw_seed(dropout) for _ in parts]
+    result = _Stack.apply(
+        _Step(graph, eps is not None, norms, dropout, seeds, learn, residual),
+        x,
+        x.new_ones(depth) if eps is None else 1 + torch.stack(eps),
+        torch.stack(maps).view(depth, 2, width, width),
+        torch.stack(vectors).view(depth, 4, width),
+    )
+    for (*_, norm), (mean, variance), seen in (
+        zip(parts, running, norms, strict=True) if learn else ()
+    ):
+        (count := norm.num_batches_tracked.numpy())[...] += 1
+        share = 1 / count if norm.momentum is None else norm.momentum
+        mean += share * (seen[kernels.MEAN] - mean)
+        variance += share * (seen[kernels.VARIANCE] * (rows / (rows - 1)) - variance)
+    return result

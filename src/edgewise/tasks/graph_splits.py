@@ -78,6 +78,8 @@ class Splitter:
         for group in rng.permutation(np.flatnonzero(parts == TRAIN))[:-1]:
             if self.sizes[group] <= min(room, most):
                 parts[group], room = part, room - self.sizes[group]
+        if room and part not in parts and len(left := np.flatnonzero(parts == TRAIN)) > 1:
+            parts[left[self.sizes[left].argmin()]] = part
 
     def _of_graphs(self, parts: np.ndarray) -> np.ndarray:
         return np.where(self.labelled, parts[self.groups], UNUSED).astype(np.int8)

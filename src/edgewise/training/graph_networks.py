@@ -11,7 +11,7 @@ from torch import Tensor
 
 from edgewise import nn
 from edgewise.graph import Graph
-from edgewise.nn._gin import normalized_layer
+from edgewise.nn._gin import normalized_layers
 from edgewise.nn._stack import NORMS
 from edgewise.ops import activate, aggregate_edges, edge_softmax, pool
 from edgewise.ops._aggregate import membership
@@ -65,13 +65,13 @@ class _Layers(torch.nn.Module):
         self.norms = torch.nn.ModuleList(NORMS["batch"](recipe.hidden) for _ in range(depth))
 
     def forward(self, batch: Batch, h: Tensor) -> tuple[Tensor, Tensor | None]:
-        edge_x, sums = batch.edge_x if self.takes_edges else None, None
-        for layer, norm in zip(self.layers, self.norms, strict=True):
-            # A lone node has no spread to be normalised by.
-            norm.train(self.training and len(h) > 1)
-            rate = self.dropout * self.training
-            h, sums = normalized_layer(layer, norm, batch.graph, h, edge_x, rate, skip=h)
-        return h, sums
+        edge_x, rate = batch.edge_x if self.takes_edges else None, self.dropout * self.training
+        # A lone node has no spread to be normalised by.
+        if self.norms.training != (learn := self.training and len(h) > 1):
+            self.norms.train(learn)
+        layers = (list(self.layers), list(self.norms))
+        h, sums = normalized_layers(*layers, batch.graph, h, edge_x, rate, residual=True)
+        return h, sums[:, -1]
 
 
 class _Spatial(torch.nn.Module):
