@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -218,7 +219,7 @@ class Graph:
 
     def _cached(self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self._cache:
-            self._cache[key] = _frozen(_outside_compiler(build)())
+            self._cache[key] = _frozen(_outside_compiler(build))
         return self._cache[key]
 
     def _total_weight_by(self, ends: np.ndarray) -> np.ndarray:
@@ -247,7 +248,11 @@ def _frozen(value: T) -> T:
     return value
 
 
-def _outside_compiler(build: Callable[[], T]) -> Callable[[], T]:
+@cache
+def _untraced_call() -> Callable[[Callable[[], Any]], Any]:
+    return sys.modules["torch"].compiler.disable(lambda build: build())
+
+
+def _outside_compiler(build: Callable[[], T]) -> T:
     """Keeps `torch.compile` from tracing the NumPy and Numba code that fills a cache."""
-    torch = sys.modules.get("torch")
-    return torch.compiler.disable(build) if torch and "torch._dynamo" in sys.modules else build
+    return _untraced_call()(build) if "torch._dynamo" in sys.modules else build()

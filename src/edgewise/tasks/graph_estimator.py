@@ -150,7 +150,7 @@ class GraphEstimator(Estimator):
         samples, targets = graph_data.with_target(samples, target)
         table, self._axes = samples.table, listed(positions)
         spatial = bool(self._axes) or "positions" in samples.graphs.node_data
-        model = self.model or ("egnn" if spatial else "mpnn" if samples.smiles else "gin")
+        model = self.model or ("egnn" if spatial else "gin")
         if self._axes and model != "egnn":
             raise EdgewiseError(f"--positions is for egnn, and {model} cannot use coordinates.")
         self._descriptors = [] if samples.smiles is None else descriptor_names()
