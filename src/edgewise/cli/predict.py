@@ -105,7 +105,8 @@ def predict(
     check_output(vectors, [graph, labels, output], VECTOR_FORMATS)
     model = _load(options)
     if hasattr(model, "vectors_"):
-        write_vectors(*model._extended(_graph(model, options) or model.graph_), output)
+        ids, rows = model._extended(_graph(model, options) or model.graph_)
+        write_vectors(ids, rows, output)
         return
     check_output(output, [])
     if hasattr(model, "splits_"):

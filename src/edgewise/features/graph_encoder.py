@@ -99,11 +99,10 @@ class GraphEncoder:
         def specs(table: Table, names: Any, **settings: Any) -> list[dict[str, Any]]:
             return ColumnEncoder.fit(table, list(names), np.arange(len(table)), **settings).specs
 
-        return cls(
-            *(specs(t, t.columns, codes=inputs.codes(t)) for t in (inputs.nodes, inputs.edges)),
-            specs(inputs.samples.table, columns, keep_names=chosen),  # type: ignore[misc]
-            shared=inputs.samples.shared,
-        )
+        parts = (inputs.nodes, inputs.edges)
+        nodes, edges = (specs(t, t.columns, codes=inputs.codes(t)) for t in parts)
+        own = specs(inputs.samples.table, columns, keep_names=chosen)
+        return cls(nodes, edges, own, shared=inputs.samples.shared)
 
     def has_numbers(self, inputs: GraphInputs) -> bool:
         kinds = {spec["kind"] for spec in (*self.nodes, *self.edges)}

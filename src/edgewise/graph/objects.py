@@ -58,7 +58,7 @@ def _from_networkx(items: Sequence[Any]) -> GraphCollection:
 
 def _from_pyg(items: Sequence[Any]) -> GraphCollection:
     def joined(*names: str) -> Data:
-        data = {}
+        data: Data = {}
         for name in names:
             parts = [
                 as_array(own) for item in items if (own := getattr(item, name, None)) is not None

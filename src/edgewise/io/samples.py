@@ -27,7 +27,8 @@ def data_table(data: Data, name: str, rows: int) -> Table:
         flat = array.reshape(rows, int(np.prod(array.shape[1:])))
         for index, cells in enumerate(flat.T):
             title = str(key) if flat.shape[1] == 1 else f"{key}_{index}"
-            cells = cells.tolist() if cells.dtype.kind in "OU" else np.ascontiguousarray(cells)
+            if cells.dtype.kind in "OU":  # pandas marks a gap in text with NaN.
+                cells = [None if isinstance(c, float) and c != c else c for c in cells.tolist()]
             columns.append(pl.Series(title, cells, strict=False))
     return Table(pl.DataFrame(columns or None, height=rows), name)
 

@@ -45,7 +45,7 @@ def _atoms(lines: list[str], fields: dict[str, str]) -> Any:
 
 
 def xyz_records(text: str, name: str) -> Iterator[tuple[int, Any, dict[str, str]]]:
-    """Each frame's first line, atoms and fields. A comment with no fields is the field "comment"."""
+    """Each frame's first line, atoms and fields. A plain comment is the field "comment"."""
     lines, at, strays = text.rstrip().split("\n"), 0, []
     while at < len(lines):
         if not (count := lines[at].strip()).isdecimal() or len(count) > 9:

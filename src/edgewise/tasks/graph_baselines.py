@@ -57,7 +57,11 @@ def _for_forest(inputs: GraphInputs, encoded: Encoded) -> np.ndarray:
 
 
 def _forests(target: Target, rows: int, seed: int, trees: int) -> Makers:
-    settings = {"random_state": seed, "n_jobs": thread_count(), "n_estimators": trees}
+    settings: dict[str, Any] = {
+        "random_state": seed,
+        "n_jobs": thread_count(),
+        "n_estimators": trees,
+    }
     settings["max_samples"] = min(1.0, _MOST_ROWS_PER_TREE / rows)
     make = partial(RandomForestRegressor, max_features=0.2)
     make = partial(RandomForestClassifier) if isinstance(target, Classes) else make

@@ -65,10 +65,10 @@ def with_target(samples: Samples, target: Any, naming: bool = False) -> tuple[Sa
     if hasattr(target, "columns"):
         given = as_table(getattr(target, "reset_index", lambda drop: target)(drop=True), "target")
     else:
-        array = as_array(target)
-        array = np.where(array == array, array, None) if array.dtype == object else array
-        name = getattr(target, "name", None)
-        given = data_table({str(name or "y"): array}, "the target", len(array))
+        array = np.atleast_1d(as_array(target))
+        given = data_table(
+            {str(getattr(target, "name", "") or "y"): array}, "the target", len(array)
+        )
     if len(given) != len(samples):
         raise EdgewiseError(
             f"There are {counted(len(samples), 'graph')} and {counted(len(given), 'target')}, "

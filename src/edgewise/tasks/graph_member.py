@@ -148,8 +148,8 @@ class Member:
         if self.subtrees is not None:
             output = self.subtrees.outputs(self.encoder.labelled(inputs), encoded.own)
             return self.target.decode(torch.from_numpy(output))
-        output = self._outputs(encoded, np.arange(len(inputs)), device)
-        return self.target.decode(output) + self._base(inputs)
+        outputs = self._outputs(encoded, np.arange(len(inputs)), device)
+        return self.target.decode(outputs) + self._base(inputs)
 
     def vectors(self, encoded: Encoded, device: torch.device) -> np.ndarray:
         batches = graph_training.in_batches(encoded, np.arange(len(encoded.graphs)), device)

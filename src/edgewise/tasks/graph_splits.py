@@ -77,7 +77,7 @@ class Splitter:
         most, rng = max(room // 2, 1), np.random.default_rng([self.seed, part])
         for group in rng.permutation(np.flatnonzero(parts == TRAIN))[:-1]:
             if self.sizes[group] <= min(room, most):
-                parts[group], room = part, room - self.sizes[group]
+                parts[group], room = part, room - int(self.sizes[group])
         if room and part not in parts and len(left := np.flatnonzero(parts == TRAIN)) > 1:
             parts[left[self.sizes[left].argmin()]] = part
 
@@ -86,7 +86,7 @@ class Splitter:
 
     def _checked(self, parts: np.ndarray) -> np.ndarray:
         if not (parts == VALIDATION).any() or not (parts == TRAIN).any():
-            kinds = counted(np.count_nonzero(self.sizes), "scaffold") if self.by_size else None
+            kinds = counted(int((self.sizes > 0).sum()), "scaffold") if self.by_size else None
             raise EdgewiseError(
                 f"With {counted(int(self.labelled.sum()), 'labelled graph')}"
                 f"{f' of {kinds}' if kinds else ''}, none can be spared to check the model on. "

@@ -24,7 +24,7 @@ GRAPH_SETTINGS = (
 
 @dataclass(frozen=True)
 class GraphRecipe:
-    """`readout` names one read-out, or several joined by +. `clusters` is DiffPool's first level."""
+    """`readout` may join several names by +. `clusters` is DiffPool's first level."""
 
     model: str
     hidden: int = 64
