@@ -1,4 +1,7 @@
-"""Test scores for whole graphs, with default settings. Arguments name jobs, or their groups."""
+"""Test scores for whole graphs, with default settings. Arguments name jobs, or their groups.
+
+Each job takes one thread, so two can run side by side.
+"""
 
 import logging
 
@@ -26,7 +29,7 @@ MOLECULES = {
 def folded(name, model):
     import edgewise as ew
 
-    estimator = ew.GraphClassifier(model, folds=10)
+    estimator = ew.GraphClassifier(model, folds=10, threads=1)
     seconds, _ = timed(lambda: estimator.fit(dataset(name)))
     cells = [
         f"{100 * each['test']['accuracy']:.1f} ± {100 * each['standard_error']['accuracy']:.1f}"
@@ -42,7 +45,7 @@ def molecules(name, split):
     (target, score), runs, seconds = MOLECULES[name], [], 0
     kind = ew.GraphRegressor if score == "rmse" else ew.GraphClassifier
     for seed in SEEDS:
-        estimator = kind(split=split, seed=seed)
+        estimator = kind(split=split, seed=seed, threads=1)
         seconds += timed(lambda: estimator.fit(next(dataset(name).glob("*.csv")), target))[0]  # noqa: B023
         found = (estimator.metrics_, *estimator.metrics_["baselines"].values())
         runs.append([each["test"][score] for each in found])
@@ -81,7 +84,7 @@ def spatial(distances):
             graph=batch.graph._replace(weights=None), positions=batch.positions * 0
         )
 
-    path, estimator = dataset("qm9_3d") / "qm9_20k.extxyz.gz", ew.GraphRegressor()
+    path, estimator = dataset("qm9_3d") / "qm9_20k.extxyz.gz", ew.GraphRegressor(threads=1)
     with patch.object(graph_training, "cut", graph_training.cut if distances else blind):
         seconds, _ = timed(lambda: estimator.fit(path, ["mu", "gap"]))
         some = ew.read_graphs(path)[::40]

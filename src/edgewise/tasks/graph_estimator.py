@@ -166,7 +166,14 @@ class GraphEstimator(Estimator):
             splits = self._splits(inputs, y := y[inputs.rows], marks)
             outline = GraphEncoder.outline(inputs, columns, chosen=features is not None)
             count, size = int((splits[0] == TRAIN).sum()), inputs.graph.num_nodes / len(inputs)
-            self._recipe = graph_recipe(model, self._settings(), count, size, len(splits))
+            self._recipe = graph_recipe(
+                model,
+                self._settings(),
+                count,
+                size,
+                described=bool(samples.smiles),
+                folded=bool(self.folds),
+            )
             inform(f"Training {model} on {counted(count, 'graph')}.")
             if model == "wl" and outline.has_numbers(inputs):
                 notice("wl uses the categories of nodes and edges, and no numbers or weights.")

@@ -20,6 +20,10 @@ GRAPH_SETTINGS = (
     *("hidden", "depth", "heads", "readout", "dropout", "learning_rate", "weight_decay"),
     *("epochs", "batch_size", "ensemble"),
 )
+# Up to three networks are averaged, as long as they pass no more nodes than this in all.
+_ENSEMBLE_WORK = 5e6
+# A point has this many times the work of a node, as its messages are made arc by arc.
+_SPATIAL_COST = 5
 
 
 @dataclass(frozen=True)
@@ -59,16 +63,36 @@ class GraphRecipe:
 
 
 def graph_recipe(
-    model: str, given: dict[str, Any], graphs: int = 1, size: float = 1, fits: int = 1
+    model: str,
+    given: dict[str, Any],
+    graphs: int = 1,
+    size: float = 1,
+    *,
+    described: bool = False,
+    folded: bool = False,
 ) -> GraphRecipe:
-    """For `fits` trainings on that many `graphs` of mean `size`, with the user's own settings."""
+    """For that many training `graphs` of mean `size`, with the user's own settings.
+
+    Molecules that are `described` need fewer steps, as their descriptors do half of the work. A run
+    that is `folded` is an ensemble already.
+    """
     given = {name: value for name, value in given.items() if value is not None}
     for name in given:
         if (model == "wl" and name != "depth") or (name == "heads" and model != "gat"):
             raise EdgewiseError(f"--{name.replace('_', '-')} has no meaning for {model}.")
     recipe = GraphRecipe(model, clusters=min(max(math.ceil(size / 4), 2), 32))
-    if model == "wl":
-        recipe = replace(recipe, depth=5)
+    steps, nodes = 1800, graphs * size
     if model == "egnn":
         recipe = replace(recipe, depth=3, dropout=0.0, batch_size=32, learning_rate=0.002)
-    return replace(recipe, **given)
+        steps, nodes = 8000, nodes * _SPATIAL_COST
+    else:
+        if described:
+            steps, recipe = 700, replace(recipe, dropout=0.2)
+        if not 256 <= graphs < 2048:
+            larger = replace(recipe, batch_size=128, learning_rate=0.005)
+            recipe = replace(recipe, batch_size=32) if graphs < 256 else larger
+    recipe = replace(recipe, **given)
+    least = 16 if model == "egnn" else 20
+    epochs = given.get("epochs", min(max(steps // -(-graphs // recipe.batch_size), least), 70))
+    networks = 1 if folded else min(max(int(_ENSEMBLE_WORK / (epochs * nodes)), 1), 3)
+    return replace(recipe, epochs=epochs, ensemble=given.get("ensemble", networks))
