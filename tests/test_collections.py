@@ -128,6 +128,14 @@ def test_bad_tu_folder(folder, changes, message):
         ew.read_graphs(folder(**changes))
 
 
+def test_other_files_in_a_tu_folder_are_left_alone(folder, command):
+    path = folder()
+    for name in ("edges.csv", "example.sdf"):
+        (path / name).write_text("a,b\n")
+    assert len(ew.read_graphs(path)) == 2
+    assert "--header is for tables" in command(f"info {path} --header", 2).err
+
+
 def test_a_tu_folder_without_edges(folder):
     assert ew.read_graphs(folder(A="", edge_labels="\n")).graph.num_arcs == 0
 

@@ -94,3 +94,14 @@ def test_a_failure_on_a_borrowed_thread_is_raised_and_ends_the_work(failure):
         run_each(task, range(len(done)))
     assert done[:4].all()
     assert not done.all()
+
+
+def test_a_stack_with_layers_of_the_users_own():
+    graph, model = batch(count=3), ew.nn.GINStack(5, 20, 3)
+    model.layers[0].mlp.first.bias = None
+    model.layers[2], model.norms[2] = ew.nn.GIN(20, 9), torch.nn.BatchNorm1d(9)
+    x = torch.randn(graph.num_nodes, 5)
+    alike(
+        [model(graph, x)],
+        [torch.cat([ew.ops.pool(graph, h) for h in unfused(model).states(graph, x)], 1)],
+    )

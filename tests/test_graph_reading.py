@@ -280,3 +280,34 @@ def test_what_is_no_collection():
         with pytest.raises(ew.EdgewiseError, match=message):
             ew.read_graphs(source)
     assert sizes(ew.read_graphs(pl.Series(["CC", None]))) == [2, 0]
+
+
+@pytest.mark.parametrize("key", ["mol_id", "name", "SMILES"])
+def test_labels_are_never_paired_in_order_if_they_name_their_graphs(write, key):
+    path = write(record("CO", "a") + record("N", "b"), "a.sdf")
+    labels = {key: ["N", "OC"] if key == "SMILES" else ["b", "a"], "y": [2, 1]}
+    assert ew.read_graphs(path, labels=labels).graph_data["y"].tolist() == [1, 2]
+
+
+def test_labels_numbered_from_zero_are_refused():
+    with pytest.raises(ew.EdgewiseError, match="numbered from 1"):
+        ew.read_graphs(["C", "N"], labels={"id": [0, 1], "y": [5, 6]})
+
+
+def test_odd_corners_of_the_formats(write, tables):
+    frames = WATER.format("a= b=2") + WATER.format('a=1 lattice="5 0 0 0 5 0 0 0 5"')
+    about = ew.read_graphs(write(frames, "a.xyz")).graph_data
+    assert (np.isnan(about["a"][0]), about["b"][0]) == (True, 2)
+    assert "periodic" in about["error"][1]
+    named = ew.read_graphs(write("SMILES Name\nCCO ethyl alcohol\n", "a.smi"))
+    assert named.graph_data["id"].tolist() == ["ethyl alcohol"]
+    pixels = tables(edges="source,target\n0,1\n", graphs="label,0,1\n1,5,6\n0,7,8\n")
+    assert ew.read_graphs(pixels).node_data["value"].tolist() == [5, 6, 7, 8]
+    mixed = tables(
+        edges="graph,source,target,type\na,0,1,1.0\nb,0,1,other\n", nodes="graph,id\na,0\n"
+    )
+    assert ew.read_graphs(mixed).edge_data["type"].tolist() == ["1", "1", "other", "other"]
+    with pytest.raises(ew.EdgewiseError, match="no rows"):
+        ew.read_graphs(tables(edges="graph,source,target\n"))
+    linked = Data(torch.ones(2, 1), torch.tensor([[0], [1]]), torch.ones(1, 3))
+    assert ew.read_graphs([linked, Data(torch.ones(1, 1))]).edge_data["edge_attr"].shape == (1, 3)

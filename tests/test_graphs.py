@@ -1,5 +1,6 @@
 import json
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -284,3 +285,56 @@ def test_the_command_from_end_to_end(command, tmp_path):
     assert command("predict run").out == (tmp_path / "run" / "predictions.csv").read_text()
     assert "--nodes has no meaning" in command("predict run new.csv --nodes new.csv", 2).err
     assert json.loads(command("info new.csv --smiles-column drug --json").out)["graphs"] == 3
+
+
+def test_a_prediction_does_not_depend_on_the_rest_of_the_file(halogens, write):
+    alone = record("FCCO", spatial=True)
+    files = (write(alone, "a.sdf"), write(alone + record("C") + record("N"), "b.sdf"))
+    first, second = (halogens.predict(file)["probability_yes"][0] for file in files)
+    assert first == pytest.approx(second, abs=1e-6)
+
+    def flagged(*flags):
+        graphs = [nx.path_graph(2) for _ in flags]
+        for graph, flag in zip(graphs, flags, strict=True):
+            graph.nodes[0]["lit"], graph.nodes[1]["lit"] = flag, False
+        return graphs
+
+    model = classifier("wl").fit(flagged(*[True, False] * 20), ["on", "off"] * 19 + [np.nan] * 2)
+    assert model.predict().columns[2:4] == ["probability_off", "probability_on"]
+    assert model.predict(flagged(True, False, None))[:2].equals(model.predict(flagged(True, False)))
+
+
+def test_columns_of_nodes_and_edges_can_be_chosen():
+    noise = np.random.default_rng(0).integers(0, 2, 60)
+    copied = np.repeat(noise, np.diff(SHAPES.graph.offsets))
+    graphs = ew.GraphCollection(SHAPES, graph_data={"label": noise})
+
+    def accuracy(name, **columns):
+        leaky = ew.GraphCollection(graphs, node_data={name: copied, "type": copied * 0})
+        return classifier("wl", folds=2).fit(leaky, **columns).metrics_["test"]["accuracy"]
+
+    assert accuracy("kind") == accuracy("kind", features="kind") == 1
+    assert (
+        accuracy("label")
+        == accuracy("kind", ignore="kind")
+        == accuracy("kind", features="type")
+        < 0.8
+    )
+
+
+def test_new_edge_features_or_conditions_make_a_new_graph():
+    def lengths(seed):
+        values = np.random.default_rng(seed).normal(size=SHAPES.graph.num_arcs)
+        return ew.GraphCollection(SHAPES, edge_data={"length": values})
+
+    assert classifier(epochs=1).fit(lengths(0)).evaluate(lengths(1))["counts"]["test"] == 60
+    table = molecules()[::4].with_columns(heat=pl.int_range(36) / 7)
+    model = regressor("wl").fit(table, "weight", features="heat")
+    assert model.evaluate(table.with_columns(pl.col("heat") + 1))["counts"]["test"] == 36
+
+
+def test_another_kind_of_input_is_refused(halogens, write):
+    with pytest.raises(ew.EdgewiseError, match=r"trained on molecules.*holds XYZ"):
+        halogens.predict(write(xyz_text(1), "a.xyz"))
+    with pytest.raises(ew.EdgewiseError, match=r"not molecules, but .* holds molecules"):
+        classifier("wl").fit(SHAPES).predict(["CC"])

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from edgewise._feedback import EdgewiseError, examples, notice
+from edgewise._feedback import EdgewiseError, examples
 from edgewise.features.columns import ColumnEncoder
 from edgewise.features.graph_inputs import GraphInputs
 from edgewise.features.matrix import Matrix, as_dense, side_by_side
@@ -80,6 +80,7 @@ class GraphEncoder:
         degrees: for nodes with no features, the largest degree that has a column of its own.
         unit, reach: the length that positions are measured in, and that of arcs made by distance.
         size: the nodes of the mean training graph.
+        kind, weighted: those of the training graphs; see `Samples.kind`.
     """
 
     nodes: list[dict[str, Any]]
@@ -91,6 +92,8 @@ class GraphEncoder:
     unit: float = 1.0
     reach: float | None = None
     size: float = 1.0
+    kind: str = "graphs"
+    weighted: bool = False
 
     @classmethod
     def outline(cls, inputs: GraphInputs, columns: list[str], chosen: bool) -> GraphEncoder:
@@ -102,7 +105,8 @@ class GraphEncoder:
         parts = (inputs.nodes, inputs.edges)
         nodes, edges = (specs(t, t.columns, codes=inputs.codes(t)) for t in parts)
         own = specs(inputs.samples.table, columns, keep_names=chosen)
-        return cls(nodes, edges, own, shared=inputs.samples.shared)
+        samples, weighted = inputs.samples, inputs.graph.weights is not None
+        return cls(nodes, edges, own, shared=samples.shared, kind=samples.kind, weighted=weighted)
 
     def has_numbers(self, inputs: GraphInputs) -> bool:
         kinds = {spec["kind"] for spec in (*self.nodes, *self.edges)}
@@ -112,13 +116,12 @@ class GraphEncoder:
     def fitted(self, inputs: GraphInputs, train: np.ndarray) -> GraphEncoder:
         graph, used = inputs.graph, np.isin(inputs.owners, train)
         nodes, arcs = np.flatnonzero(used), np.flatnonzero(used[graph.targets])
+        table = inputs.samples.table
         found = replace(
             self,
             nodes=ColumnEncoder(self.nodes).refitted(inputs.nodes, nodes).specs,
             edges=ColumnEncoder(self.edges).refitted(inputs.edges, arcs).specs,
-            graphs=ColumnEncoder(self.graphs)
-            .refitted(inputs.samples.table, inputs.rows[train])
-            .specs,
+            graphs=ColumnEncoder(self.graphs).refitted(table, inputs.rows[train]).specs,
             size=len(nodes) / len(train),
         )
         if not self.nodes and not self.shared and inputs.positions is None:
@@ -182,13 +185,15 @@ class GraphEncoder:
             zip(self.descriptors, inputs.described[0].T, strict=True) if self.descriptors else ()
         )
         scaled = [Scaling(**s)(c).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS) for s, c in columns]
+        # The user's few columns start with a third of the voice, or the descriptors drown them.
+        gain = max(len(scaled) / 2 / max(own.shape[1], 1), 1) ** 0.5
         rows = {"node_data": np.arange(count), "edge_data": np.arange(graph.num_arcs)}
         return Encoded(
             GraphCollection(graph, **{kind: {"row": own} for kind, own in rows.items()}),
             _compact(side_by_side(blocks, count)),
             _compact(edge_x),
             own,
-            np.column_stack([own, *scaled]).astype(np.float32),
+            np.column_stack([own * gain, *scaled]).astype(np.float32),
             None if points is None else points.astype(np.float32),
             self.slots(inputs),
         )
@@ -202,7 +207,9 @@ class GraphEncoder:
                 [name for name in names if name in only] if inputs.samples.is_chemical else names
             )
             picked = [table.pick(name, "a label") for name in names] if len(table) else []
-            cells = [values.categories(table.columns[name]).fill_null("") for name in picked]
+            # True is 1, which it becomes beside a gap.
+            flags = table.frame.cast({pl.Boolean: pl.Int8})
+            cells = [values.categories(flags[name]).fill_null("") for name in picked]
             joined = pl.select(pl.concat_str(cells, separator="|")).to_series() if cells else None
             return {"label": np.zeros(len(table)) if joined is None else joined.to_numpy()}
 
@@ -211,14 +218,6 @@ class GraphEncoder:
             node_data=label(self.nodes, inputs.nodes, "element", "charge", "hydrogens"),
             edge_data=label(self.edges, inputs.edges, "bond"),
         )
-
-    def report_unseen(self, inputs: GraphInputs) -> None:
-        for spec in self.nodes:
-            if spec["kind"] == "category" and (column := inputs.nodes.named(spec["name"])):
-                cells = values.categories(inputs.nodes.columns[column]).drop_nulls().unique()
-                new = cells.filter(~cells.is_in(spec["categories"])).sort()
-                if len(new) and (column == "element" or not inputs.samples.is_chemical):
-                    notice(f"Training saw no {column} {examples(new)}, so trust those graphs less.")
 
 
 def _degrees(graph: Graph) -> np.ndarray:

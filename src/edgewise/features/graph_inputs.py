@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from edgewise._feedback import EdgewiseError, examples
+from edgewise._feedback import EdgewiseError
 from edgewise.features.descriptors import describe
 from edgewise.graph import Graph, GraphCollection
 from edgewise.graph.derive import graph_numbers
-from edgewise.io import Table, molecules
+from edgewise.io import Table, molecules, values
 from edgewise.io.samples import Samples, data_table
 
 _CODE_NAME = re.compile(r"(?i)label|type|class|categor|element|kind|species|^z$")
@@ -36,9 +36,7 @@ def with_positions(samples: Samples, columns: list[str]) -> Samples:
     if columns:
         table = data_table(graphs.node_data, "the table of nodes", graphs.graph.num_nodes)
         picked = table.pick_all(columns, "--positions")
-        if texts := [name for name in picked if not table.columns[name].dtype.is_numeric()]:
-            raise EdgewiseError(f"--positions picks {examples(texts)}, which must hold numbers.")
-        points = table.frame[picked].to_numpy().astype(float)
+        points = np.column_stack([values.numbers(table, name)[0] for name in picked])
         graphs = GraphCollection(graphs, node_data={"positions": points})
         for name in picked:
             graphs.node_data.pop(name, None)
@@ -49,7 +47,9 @@ def with_positions(samples: Samples, columns: list[str]) -> Samples:
         )
     gaps = ~np.isfinite(graphs.node_data["positions"]).all(axis=1)
     lacking = np.unique(graph_numbers(graphs.graph)[gaps]).tolist()
-    errors = dict.fromkeys(lacking, "some 3D coordinates are missing") | samples.errors
+    errors = (
+        dict.fromkeys(lacking, "some coordinates are missing, flat or not numbers") | samples.errors
+    )
     return replace(samples, graphs=graphs, errors=errors)
 
 

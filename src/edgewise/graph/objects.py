@@ -60,10 +60,11 @@ def _from_pyg(items: Sequence[Any]) -> GraphCollection:
     def joined(*names: str) -> Data:
         data: Data = {}
         for name in names:
+            owners = [item for item in items if item.num_edges or not name.startswith("edge")]
             parts = [
-                as_array(own) for item in items if (own := getattr(item, name, None)) is not None
+                as_array(own) for item in owners if (own := getattr(item, name, None)) is not None
             ]
-            if parts and (len(parts) < len(items) or len({p.shape[1:] for p in parts}) > 1):
+            if parts and (len(parts) < len(owners) or len({p.shape[1:] for p in parts}) > 1):
                 raise EdgewiseError(f"{name} must be as wide in each graph, and none may lack it.")
             data |= {name: np.concatenate(parts)} if parts else {}
         return data

@@ -70,10 +70,13 @@ class _Folder:
             if self.owner is not None or self.nodes is not None:
                 self.id_column = _graph_column(self.table, "id")
         else:
-            sources = [table for table in (self.nodes, self.edges if self.owner else None) if table]
-            names = [_text(t, _graph_column(t), "graph") for t in sources or [self.edges]]
+            sources = [self.edges] if self.owner or self.nodes is None else []
+            sources = sources if self.nodes is None else [self.nodes, *sources]
+            names = [_text(table, _graph_column(table), "graph") for table in sources]
             frame = pl.concat([name.rename("graph") for name in names]).unique(maintain_order=True)
             self.table, self.id_column = Table(frame.to_frame(), sources[0].name), "graph"
+        if not len(self.table):
+            raise EdgewiseError(f"{self.table.name} is empty: it has a header but no rows.")
         if self.id_column is not None:
             self.ids = _text(self.table, self.id_column, "graph")
             _require_distinct(self.table, self.ids, "graph")
@@ -179,9 +182,13 @@ def read_graph_tables(
 ) -> Samples:
     """`text` holds the options of `open_table`, and `reading` those of `read_graph`."""
     names = [*GRAPH_NAMES, *layout.ID_NAMES, *expected]
+    # Columns are found by name, and those of `graphs` may be named by numbers.
+    headed: dict[str, Any] = text | {"header": True}
     tables = {
-        part: open_table(file, names, names_outrank_flag=True, may_be_empty=part == "edges", **text)
-        for part, file in files.items()
+        part: open_table(file, names, **headed) for part, file in files.items() if part != "edges"
     }
+    tables["edges"] = open_table(
+        files["edges"], names, names_outrank_flag=True, may_be_empty=True, **text
+    )
     folder = _Folder(tables, reading)
     return folder.shared() if folder.owner is None else folder.separate()

@@ -4,83 +4,67 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from edgewise._feedback import EdgewiseError, progress
+from edgewise._feedback import EdgewiseError, notice
 from edgewise.graph import GraphCollection
 from edgewise.graph.objects import collect, is_one_graph
-from edgewise.io import molecules, xyz
+from edgewise.io import molecules
 from edgewise.io.collection_kinds import file_kind
 from edgewise.io.graph6 import read_graph6
 from edgewise.io.graph_tables import read_graph_tables, table_files
-from edgewise.io.read import as_table, contents, decoded, open_table
-from edgewise.io.samples import GRAPH_NAMES, Samples, find_id_column, records_table
+from edgewise.io.labels import with_labels
+from edgewise.io.read import as_table, open_table
+from edgewise.io.records import read_records, read_smi
+from edgewise.io.samples import GRAPH_NAMES, Samples, find_id_column
 from edgewise.io.table import Column, Table
-from edgewise.io.tu import read_tu
+from edgewise.io.tu import edge_lists, read_tu
 
 _EDGE_OPTIONS = ("directed", "edge_columns", "weight_column", "unweighted", "repeats")
 _TEXT_OPTIONS = ("header", "encoding", "decimal", "date_order")
 
 
-def _read_records(path: Path, files: list[Path], kind: str, encoding: str | None) -> Samples:
-    """SDF or XYZ. In a folder, a file's name is the id of what it holds."""
-    lines, found, records = [], [], []
-    for file in files:
-        text = decoded(contents(file), file, encoding)
-        own = molecules.sdf_records(text) if kind == "sdf" else xyz.xyz_records(text, str(file))
-        with progress(f"Reading {file.name}", text.count("\n") + 1) as show:
-            for line, item, fields in own:
-                lines.append(line)
-                found.append(item)
-                stem = Path(file.name.removesuffix(".gz")).stem
-                records.append(fields if file == path else {"id": stem} | fields)
-                show(line, "")
-    if not found:
-        raise EdgewiseError(f"{path} is empty: it has no records.")
-    table = records_table(records, str(path), lines if files == [path] else None)
-    if kind == "xyz":
-        return xyz.structure_samples(found, table)
-    samples = molecules.molecule_samples(found, table, molecules.is_spatial(found))
-    titles = table.columns["title"]
-    named = not titles.has_nulls() and (titles.n_unique() > 1 or len(titles) == 1)
-    return replace(samples, id_column=find_id_column(table, None) or ("title" if named else None))
+def _kind(path: Path) -> str:
+    if not path.is_dir():
+        return file_kind(path) or "table"
+    if (path / "model.json").exists():
+        raise EdgewiseError(f"{path} is a run, not a graph. Its scores are in metrics.json.")
+    if edge_lists(path):
+        return "tu"
+    if "edges" in table_files(path):
+        return "tables"
+    return next((kind for kind in ("sdf", "xyz") if _files(path, kind)), "tu")
 
 
-def _smi_table(path: Path, encoding: str | None) -> Table:
-    """A SMILES on each line, and perhaps a name after it."""
-    lines = enumerate(decoded(contents(path), path, encoding).split("\n"), 1)
-    rows = {n: text.split(None, 1) for n, line in lines if (text := line.strip())[:1] not in "#"}
-    if not rows:
-        raise EdgewiseError(f"{path} is empty: it has no rows.")
-    if next(iter(rows.values()))[0].lower().startswith(molecules.SMILES_NAMES):
-        return open_table(path, molecules.SMILES_NAMES, True, encoding)
-    records = [dict(zip(("smiles", "id"), cells, strict=False)) for cells in rows.values()]
-    return records_table(records, str(path), list(rows))
+def _files(path: Path, kind: str) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(f for f in path.iterdir() if file_kind(f) == kind and f.name[0] != ".")
 
 
-def _read_path(path: Path, expected: list[str], text: dict[str, Any]) -> Samples | Table:
-    kind, files, encoding = file_kind(path), [path], text.get("encoding")
-    if path.is_dir():
-        if (path / "model.json").exists():
-            raise EdgewiseError(f"{path} is a run, not a graph. Its scores are in metrics.json.")
-        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-        kind = next((k for k in ("sdf", "xyz") if k in map(file_kind, files)), None)
-        if kind is None:
-            return Samples.of(read_tu(path, encoding), str(path))
-        files = [file for file in files if file_kind(file) == kind]
+def _read_file(path: Path, kind: str, encoding: str | None) -> Samples | Table:
     if kind in ("sdf", "xyz"):
-        with molecules.quiet() if kind == "sdf" else nullcontext():
-            return _read_records(path, files, kind, encoding)
-    if kind == "graph6":
-        return Samples.of(read_graph6(path, encoding), str(path))
+        return read_records(path, _files(path, kind), kind, encoding)
     if kind == "smi":
-        return _smi_table(path, encoding)
-    return open_table(path, [*molecules.SMILES_NAMES, "id", *expected], **text)
+        return read_smi(path, encoding)
+    return Samples.of((read_tu if kind == "tu" else read_graph6)(path, encoding), str(path))
+
+
+def _read_table(path: Path, expected: list[str], text: dict[str, Any]) -> Table:
+    table = open_table(path, [*molecules.SMILES_NAMES, "id", *expected], **text)
+    if len(table.columns) == 1 and table.lines is not None and (np.diff(table.lines) > 1).any():
+        notice(f"{path}: skipped its empty lines, so results have fewer rows than it has lines.")
+    return table
+
+
+def _refuse(options: Mapping[str, Any], what: str) -> None:
+    if options:
+        flag = "--" + next(iter(options)).replace("_", "-")
+        raise EdgewiseError(f"{flag} is for {what}, and this collection has none.")
 
 
 def _take(source: Any) -> Samples | Table:
@@ -103,14 +87,9 @@ def _usual(table: Table, chosen: Column | None, remembered: str | None) -> Colum
     return table.named(remembered) if chosen is None and remembered else chosen
 
 
-def _is_tables(source: Any) -> bool:
-    folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
-    return folder and "edges" in table_files(Path(source))
-
-
 def read_samples(
     source: Any,
-    expected: Sequence[str] = (),
+    targets: Sequence[str] | None = None,
     *,
     smiles_column: Column | None = None,
     id_column: Column | None = None,
@@ -118,8 +97,9 @@ def read_samples(
     remembered: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Samples:
-    """The options are those of `read_graph`, and a row that names an `expected` column is a header.
+    """The options are those of `read_graph`, and a row that names a target is a header.
 
+    `targets` are the columns that are needed: none in particular if empty, and none at all if None.
     What a run `remembered` of its training input is used where it applies.
     """
     if unknown := options.keys() - {*_EDGE_OPTIONS, *_TEXT_OPTIONS}:
@@ -127,23 +107,37 @@ def read_samples(
     edges = {name: value for name in _EDGE_OPTIONS if (value := options.pop(name, None))}
     usual = dict(remembered or {})
     named = (smiles_column, id_column, usual.get("smiles_column"), usual.get("id_column"))
-    asked = [*expected, *(str(column) for column in named if column is not None)]
+    asked = [*(targets or ()), *(str(column) for column in named if column is not None)]
     if isinstance(source, Samples):
         return source
     found: Samples | Table
-    if _is_tables(source):
-        edges = {name: usual[name] for name in _EDGE_OPTIONS if name in usual} | edges
-        found = read_graph_tables(table_files(Path(source)), asked, options, edges)
-    elif edges:
-        flag = "--" + next(iter(edges)).replace("_", "-")
-        raise EdgewiseError(f"{flag} is for edge lists, and this collection has none.")
-    elif isinstance(source, str | os.PathLike):
-        found = _read_path(Path(source), asked, options)
-        # DeepChem keeps an SDF file's targets under this name.
-        if isinstance(found, Samples) and labels is None and Path(f"{source}.csv").is_file():
-            labels = None if all(map(found.table.named, expected)) else f"{source}.csv"
-    else:
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    kind = None if path is None else _kind(path)
+    _refuse({} if kind == "tables" else edges, "edge lists")
+    if path is None or kind is None:
         found = _take(source)
+    elif kind == "tables":
+        edges = {name: usual[name] for name in _EDGE_OPTIONS if name in usual} | edges
+        found = read_graph_tables(table_files(path), asked, options, edges)
+    elif kind == "table":
+        found = _read_table(path, asked, options)
+    else:
+        found = _read_file(path, kind, options.get("encoding"))
+        # DeepChem keeps an SDF file's targets under this name.
+        beside = Path(f"{path}.csv")
+        if (
+            isinstance(found, Samples)
+            and labels is None
+            and beside.is_file()
+            and targets is not None
+        ):
+            labels = None if targets and all(map(found.table.named, targets)) else beside
+        cells = {name: options[name] for name in ("decimal", "date_order") if options.get(name)}
+        if labels is None:
+            _refuse({"header": 1} if options.get("header") is not None else {}, "tables")
+            _refuse(cells if kind in ("tu", "graph6") else {}, "tables")
+        if isinstance(found, Samples):
+            found = replace(found, table=replace(found.table, **cells))
     if isinstance(found, Table):
         smiles_column = _usual(found, smiles_column, usual.get("smiles_column"))
         column = molecules.smiles_column(found, smiles_column)
@@ -157,7 +151,7 @@ def read_samples(
     if isinstance(labels, str | os.PathLike):
         labels = open_table(labels, ["id", *GRAPH_NAMES, *asked], **options)
     if labels is not None:
-        found = found.with_labels(as_table(labels, "table of labels"))
+        found = with_labels(found, as_table(labels, "table of labels"))
     empty = np.flatnonzero(np.diff(found.graphs.graph.offsets) == 0).tolist()
     errors = dict.fromkeys(empty, "the graph has no nodes") | found.errors
     return replace(found, errors=errors, reading=edges | {"id_column": found.id_column})

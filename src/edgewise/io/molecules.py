@@ -82,9 +82,15 @@ def _atom_rows(molecule: Any) -> Iterator[tuple[Any, ...]]:
         )
 
 
-def molecule_graphs(molecules: Sequence[Parsed], spatial: bool = False) -> GraphCollection:
+def _is_3d(molecule: Parsed) -> bool:
+    placed = not isinstance(molecule, str) and molecule.GetNumConformers()
+    return bool(placed and molecule.GetConformer().Is3D())
+
+
+def _graphs(molecules: Sequence[Parsed]) -> GraphCollection:
     """Atoms and bonds. What is no molecule becomes a graph with no nodes."""
     atoms: list[tuple[Any, ...]] = []
+    spatial = any(map(_is_3d, molecules))
     bonds, offsets, points = [], [0], [np.empty((0, 3))]
     with progress("Reading molecules", len(molecules)) as show:
         for molecule in molecules:
@@ -95,7 +101,7 @@ def molecule_graphs(molecules: Sequence[Parsed], spatial: bool = False) -> Graph
                     bonds.append((*ends, *kinds, bond.GetIsConjugated(), bond.IsInRing()))
                 atoms += _atom_rows(molecule)
                 if spatial:
-                    known = molecule.GetNumConformers() and molecule.GetConformer().Is3D()
+                    known = _is_3d(molecule)
                     gaps = np.full((molecule.GetNumAtoms(), 3), np.nan)
                     points.append(molecule.GetConformer().GetPositions() if known else gaps)
             offsets.append(len(atoms))
@@ -118,14 +124,14 @@ def _arrays(rows: Sequence[tuple[Any, ...]], names: Sequence[str]) -> dict[str, 
     }
 
 
-def molecule_samples(molecules: list[Parsed], table: Table, spatial: bool = False) -> Samples:
+def molecule_samples(molecules: list[Parsed], table: Table) -> Samples:
     chem = chemistry()
     errors = {row: found for row, found in enumerate(molecules) if isinstance(found, str)}
     smiles = [
         None if isinstance(found, str) else chem.MolToSmiles(chem.RemoveHs(found, sanitize=False))
         for found in molecules
     ]
-    return Samples(molecule_graphs(molecules, spatial), table, errors, smiles)
+    return Samples(_graphs(molecules), table, errors, smiles)
 
 
 def smiles_column(table: Table, chosen: Column | None) -> str:
@@ -165,9 +171,3 @@ def sdf_records(text: str) -> Iterator[tuple[int, Parsed, dict[str, str]]]:
             fields = {name.strip(): cell.strip() for name, cell in _FIELD.findall(rest)}
             yield line, found, {"title": block.partition("\n")[0].strip()} | fields
         line += record.count("\n") + 1
-
-
-def is_spatial(molecules: list[Parsed]) -> bool:
-    """Most have depth. A flat molecule among them has real coordinates too, if it is marked 3D."""
-    marks = [found.GetConformer().Is3D() for found in molecules if not isinstance(found, str)]
-    return 2 * sum(marks) > len(marks)

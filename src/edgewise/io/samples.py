@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from edgewise._feedback import EdgewiseError, counted, notice
 from edgewise.graph import GraphCollection
 from edgewise.graph.collection import Data
-from edgewise.graph.ids import id_array, id_text, positions
+from edgewise.graph.ids import id_array, id_text
 from edgewise.io import values
-from edgewise.io.table import Column, Table, plain
+from edgewise.io.table import Column, Table
 
 GRAPH_NAMES = ("graph", "graph_id", "sample", "sample_id")
 _ID_NAMES = ("id", *GRAPH_NAMES, "mol_id", "molecule_id", "compound_id", "cid", "name")
@@ -24,7 +23,7 @@ def data_table(data: Data, name: str, rows: int) -> Table:
     """Named arrays as columns. A wide array `x` becomes `x_0`, `x_1`, ..."""
     columns = []
     for key, array in data.items():
-        flat = array.reshape(rows, int(np.prod(array.shape[1:])))
+        flat: Any = array.reshape(rows, int(np.prod(array.shape[1:])))
         for index, cells in enumerate(flat.T):
             title = str(key) if flat.shape[1] == 1 else f"{key}_{index}"
             if cells.dtype.kind in "OU":  # pandas marks a gap in text with NaN.
@@ -37,6 +36,9 @@ def table_data(table: Table, columns: Any, rows: np.ndarray | None = None) -> Da
     """Columns as arrays of numbers, or failing that of text. Row -1 is a gap."""
     picks = None if rows is None else pl.Series(rows).set(pl.Series(rows < 0), None)
     found = {name: values.comparable(table, name) for name in columns}
+    for name, cells in found.items():
+        if cells.dtype == pl.String:  # A code such as 2.0 is spelled the same beside text.
+            found[name] = cells.str.replace(r"^(-?\d+)\.0+$", "${1}")
     return {
         name: (cells if picks is None else cells.gather(picks)).to_numpy()
         for name, cells in found.items()
@@ -116,48 +118,17 @@ class Samples:
         return np.setdiff1d(np.arange(len(self)), list(self.errors))
 
     @property
+    def kind(self) -> str:
+        if self.smiles is not None:
+            return "molecules"
+        return "atoms" if self.graphs.node_data.keys() == {"element", "positions"} else "graphs"
+
+    @property
     def is_chemical(self) -> bool:
-        return self.smiles is not None or self.graphs.node_data.keys() == {"element", "positions"}
+        return self.kind != "graphs"
 
-    def with_labels(self, labels: Table) -> Samples:
-        """Adds the columns of another table: by id, or in order if it has a row for each graph."""
-        key = labels.named(*filter(None, [self.id_column]), *_ID_NAMES[:5])
-        if key is None:
-            if len(labels) != len(self):
-                raise EdgewiseError(
-                    f"{self.table.name} has {counted(len(self), 'record')}, but {labels.name} has "
-                    f"{counted(len(labels), 'row')} and no ids, so they cannot be paired. Give it "
-                    "a row for each record, or a column named id."
-                )
-            notice(f"{labels.name} has no ids, so its rows are paired with the graphs in order.")
-            rows = np.arange(len(self))
-        else:
-            named = id_text(labels.ids(key))
-            if named.is_duplicated().any():
-                row = (~named.is_first_distinct()).arg_true()[0]
-                raise EdgewiseError(f"{labels.where(row)}: {named[row]!r} came before. Keep one.")
-            rows = positions(self.ids, labels.ids(key))
-            if (rows < 0).all():
-                raise EdgewiseError(
-                    f"{labels.name} names no graph of {self.table.name}, whose ids are such as "
-                    f"{str(self.ids[0])!r} (see --id-column)."
-                )
-            if spare := len(labels) - len(np.unique(rows[rows >= 0])):
-                notice(f"{labels.name}: no graph has the id of {counted(spare, 'row')}.")
-        picks = pl.Series(rows).set(pl.Series(rows < 0), None)
-        own = {plain(name) for name in (self.id_column, *self.taken) if name}
-        added = [
-            c.gather(picks) for c in labels.frame if c.name != key and plain(c.name) not in own
-        ]
-        frame = self.table.frame.with_columns(added)
-        lines = None if labels.lines is None or (rows < 0).any() else labels.lines[rows]
-        name = self.table.name if lines is None else labels.name
-        return replace(self, table=replace(labels, frame=frame, lines=lines, name=name))
-
-
-def records_table(records: list[dict[str, str]], name: str, lines: list[int] | None) -> Table:
-    """The fields of a file's records, as text."""
-    names = dict.fromkeys(key for record in records for key in record)
-    columns = [pl.Series(key, [r.get(key) or None for r in records], pl.String) for key in names]
-    frame = pl.DataFrame(columns or None, height=len(records))
-    return Table(frame, name, lines=None if lines is None else np.array(lines))
+    @property
+    def is_spatial(self) -> bool:
+        """Most of the nodes have a place."""
+        points = self.graphs.node_data.get("positions")
+        return points is not None and bool(2 * np.isfinite(points).sum() > points.size)

@@ -17,14 +17,18 @@ from edgewise.io.table import Table
 _EDGES = "_A.txt"
 
 
+def edge_lists(path: Path) -> list[Path]:
+    def lists(pattern: str) -> list[Path]:
+        found = path.glob(pattern + _EDGES)
+        return sorted(file for file in found if not file.name.startswith("."))
+
+    # An archive unpacks into a folder of its own, and PyG keeps the files under raw.
+    return lists("*") or lists("*/*")
+
+
 class _Folder:
     def __init__(self, path: Path, encoding: str | None) -> None:
-        def lists(pattern: str) -> list[Path]:
-            found = path.glob(pattern + _EDGES)
-            return sorted(file for file in found if not file.name.startswith("."))
-
-        # An archive unpacks into a folder of its own, and PyG keeps the files under raw.
-        found = lists("*") or lists("*/*")
+        found = edge_lists(path)
         if len(found) != 1:
             held = f"several data sets, {examples(found)}" if found else f"no file NAME{_EDGES}"
             raise EdgewiseError(

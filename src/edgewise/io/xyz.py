@@ -17,9 +17,9 @@ from edgewise.io.table import Table
 
 # Two atoms are bonded within this multiple of the sum of their covalent radii.
 _BOND_SLACK = 1.2
-_FIELD = re.compile(r'("[^"]*"|[^\s=,;"]+)\s*=\s*("[^"]*"|[^\s"]*)')
+_FIELD = re.compile(r'("[^"]*"|[^\s=,;"]+)\s*=(?:\s+(?![^\s"]*=))?("[^"]*"|[^\s"]*)')
 _ATOM_LINE = re.compile(r"\s*\w{1,3}(\s+[-+]?[\d.]\S*){3}")
-_LAYOUT = ("Properties", "Lattice", "pbc")
+_LAYOUT = ("properties", "lattice", "pbc")
 
 
 def _atoms(lines: list[str], fields: dict[str, str]) -> Any:
@@ -27,10 +27,11 @@ def _atoms(lines: list[str], fields: dict[str, str]) -> Any:
     reader = require_extra("ase.io.extxyz", "Reading XYZ files")
     if not lines:
         return "the structure has no atoms"
-    if "Lattice" in fields and "T" in fields.get("pbc", "T").upper():
+    fields = {key.lower(): cell for key, cell in fields.items()}
+    if "lattice" in fields and "T" in fields.get("pbc", "T").upper():
         return "the structure is periodic, and only finite ones are read"
-    layout = {"Properties": fields.get("Properties", "species:S:1:pos:R:3")}
-    if "Properties" not in fields and all(line.split()[0].isdecimal() for line in lines):
+    layout = {"Properties": fields.get("properties", "species:S:1:pos:R:3")}
+    if "properties" not in fields and all(line.split()[0].isdecimal() for line in lines):
         layout = {"Properties": "Z:I:1:pos:R:3"}
     # QM9's own files write exponents as Mathematica does.
     text = io.StringIO("\n".join([str(len(lines)), "-", *lines, ""]).replace("*^", "e"))
@@ -64,7 +65,7 @@ def xyz_records(text: str, name: str) -> Iterator[tuple[int, Any, dict[str, str]
             )
         comment = "".join(lines[at + 1 : at + 2]).strip()
         fields = {k.strip('"'): v.strip('"').rstrip(",;") for k, v in _FIELD.findall(comment)}
-        kept = {key: cell for key, cell in fields.items() if key not in _LAYOUT}
+        kept = {key: cell for key, cell in fields.items() if key.lower() not in _LAYOUT}
         yield at + 1, _atoms(body, fields), kept if fields else {"comment": comment}
         at += 2 + int(count)
     if strays:

@@ -93,6 +93,7 @@ def _plain_parts(layer: Any, norm: Any, x: Tensor) -> tuple[Any, Any, Any] | Non
         and type(first) is type(second) is Linear
         and first.in_features <= first.out_features == second.out_features
         and first.weight.dtype == x.dtype
+        and all(part.bias is not None for part in (first, second, norm))
         and not mlp.dropout
         and not any(vars(m)[hook] for m in (layer, mlp, first, second, norm) for hook in _HOOKS)
     )
@@ -110,7 +111,7 @@ def normalized_layers(
 ) -> tuple[Tensor, Tensor]:
     """h = dropout(relu(norm(layer(graph, h)))), plus h if `residual`, for each layer in turn.
 
-    Returns the last h, and each h summed over each graph as (graphs, layers, width).
+    Returns the last h, and each h summed over each graph side by side.
     """
     parts: list[Any] = [_plain_parts(*pair, h) for pair in zip(layers, norms, strict=True)]
     fused = (
@@ -137,7 +138,7 @@ def normalized_layers(
         extra = [] if edge_x is None else [edge_x]
         new = activate(norms[0](layers[0](graph, h, *extra)), "relu", dropout)
     h = new + h if residual else new
-    return h, pool(graph, h)[:, None]
+    return h, pool(graph, h)
 
 
 class GINStack(nn.Module):
@@ -196,4 +197,4 @@ class GINStack(nn.Module):
         require_whole_graph(graph, "a stack")
         first, rate = pool(graph, x := dense(x)), self.dropout * self.training
         _, sums = normalized_layers(list(self.layers), list(self.norms), graph, x, edge_x, rate)
-        return torch.cat([first, sums.flatten(1)], 1)
+        return torch.cat([first, sums], 1)

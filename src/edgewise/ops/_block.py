@@ -143,7 +143,7 @@ def fused_layers(
     dropout: float,
     residual: bool,
 ) -> tuple[Tensor, Tensor]:
-    """The last h, and the sums of each layer's h as (graphs, layers, width).
+    """The last h, and the sums of each layer's h side by side.
 
     Args:
         x: no wider than the layers. Without `eps`, it is summed over the neighbours already.
@@ -158,7 +158,7 @@ def fused_layers(
     running = [(norm.running_mean.numpy(), norm.running_var.numpy()) for *_, norm in parts]
     norms[:, :2], norms[:, kernels.EPSILON] = running, [[norm.eps] for *_, norm in parts]
     seeds = [draw_seed(dropout) for _ in parts]
-    result = _Stack.apply(
+    h, sums = _Stack.apply(
         _Step(graph, eps is not None, norms, dropout, seeds, learn, residual),
         x,
         x.new_ones(depth) if eps is None else 1 + torch.stack(eps),
@@ -172,4 +172,4 @@ def fused_layers(
         share = 1 / count if norm.momentum is None else norm.momentum
         mean += share * (seen[kernels.MEAN] - mean)
         variance += share * (seen[kernels.VARIANCE] * (rows / (rows - 1)) - variance)
-    return result
+    return h, sums.flatten(1)

@@ -62,7 +62,7 @@ def _forests(target: Target, rows: int, seed: int, trees: int) -> Makers:
         "n_jobs": thread_count(),
         "n_estimators": trees,
     }
-    settings["max_samples"] = min(1.0, _MOST_ROWS_PER_TREE / rows)
+    settings["max_samples"] = _MOST_ROWS_PER_TREE / rows if rows > _MOST_ROWS_PER_TREE else None
     make = partial(RandomForestRegressor, max_features=0.2)
     make = partial(RandomForestClassifier) if isinstance(target, Classes) else make
     return {f"{trees} trees on fingerprints and descriptors": partial(make, **settings)}

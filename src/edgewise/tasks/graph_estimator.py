@@ -23,6 +23,7 @@ from edgewise._feedback import (
 )
 from edgewise._kernels.threads import limit_threads
 from edgewise.features.descriptors import descriptor_names
+from edgewise.features.graph_checks import report_differences, require_same_kind
 from edgewise.features.graph_encoder import GraphEncoder
 from edgewise.features.graph_inputs import GraphInputs, flattened, with_positions
 from edgewise.graph.ids import ids_as_column
@@ -87,6 +88,8 @@ class GraphEstimator(Estimator):
             graph_recipe(self.model, self._settings())
         if self.patience is not None:
             require_count("patience", self.patience)
+            if self.model == "wl":
+                raise EdgewiseError("--patience has no meaning for wl.")
         if self.split is not None:
             require_choice("split", self.split, ("random", "scaffold"))
         if self.folds is not None:
@@ -95,7 +98,12 @@ class GraphEstimator(Estimator):
                 raise EdgewiseError("--folds tests every graph, so --test-size has no effect.")
         require_share("valid_size", self.valid_size or 0)
         require_share("test_size", self.test_size or 0)
+        if not self.folds and sum(self._shares()) >= 1:
+            raise EdgewiseError("--valid-size and --test-size leave no graphs to train on.")
         self._check_common()
+
+    def _shares(self) -> list[float]:
+        return [HELD_SHARE if size is None else size for size in (self.valid_size, self.test_size)]
 
     def _inputs(self, samples: Samples, model: str, consequence: str = "") -> GraphInputs:
         spatial = model == "egnn"
@@ -108,17 +116,19 @@ class GraphEstimator(Estimator):
         groups = scaffold_groups(inputs) if scaffold else molecule_groups(inputs)
         labelled = ~np.isnan(y).all(axis=1)
         splitter = Splitter(groups, labelled, self._target.strata(y), self.seed, scaffold)
-        valid, test = (HELD_SHARE if s is None else s for s in (self.valid_size, self.test_size))
+        valid, test = self._shares()
         if self.folds is not None:
             return splitter.folds(self.folds, valid)
         if marks is None:
             return [splitter.once(valid, test)]
-        if self.test_size is not None:
+        parts = read_split(table, marks)[inputs.rows]
+        if self.test_size is not None or (self.valid_size is not None and VALIDATION in parts):
+            flag = "--valid-size" if self.test_size is None else "--test-size"
             raise EdgewiseError(
-                f"{table.name} sets its own split in {marks!r}, so --test-size has no effect. Add "
+                f"{table.name} sets its own split in {marks!r}, so {flag} has no effect. Add "
                 "--split random to ignore that column."
             )
-        return [splitter.given(read_split(table, marks)[inputs.rows], valid)]
+        return [splitter.given(parts, valid)]
 
     def fit(
         self,
@@ -137,7 +147,8 @@ class GraphEstimator(Estimator):
             graphs: a `GraphCollection`, or anything that `read_graphs` takes.
             target: the column or columns to predict, or the values themselves. By default the
                 column named `label`, `y`, `target` or `class`.
-            features, ignore: the columns about whole graphs to learn from, or to leave out.
+            features, ignore: the only columns to learn from, or those to leave out. If `features`
+                names none of the nodes or edges, all of those are used.
             positions: the nodes' columns that hold coordinates, for "egnn".
             split_column: holds train, val and test. By default the one named `split`, if any.
             reading: options of `read_graphs`, such as `smiles_column`, `id_column` and `labels`.
@@ -149,15 +160,16 @@ class GraphEstimator(Estimator):
         samples = read_samples(graphs, graph_data.names_in(target), **reading)
         samples, targets = graph_data.with_target(samples, target)
         table, self._axes = samples.table, listed(positions)
-        spatial = bool(self._axes) or "positions" in samples.graphs.node_data
-        model = self.model or ("egnn" if spatial else "gin")
+        model = self.model or ("egnn" if self._axes or samples.is_spatial else "gin")
         if self._axes and model != "egnn":
             raise EdgewiseError(f"--positions is for egnn, and {model} cannot use coordinates.")
         self._descriptors = [] if samples.smiles is None else descriptor_names()
         self._reading = samples.reading
         marks = table.named("split")
         marks = marks if split_column is None else table.pick(split_column, "--split-column")
-        columns = graph_data.graph_columns(samples, features, ignore, [marks, *targets])
+        samples, columns = graph_data.choose_columns(
+            samples, features, ignore, [marks, *targets], self._axes
+        )
         marks = None if self.split or self.folds or marks in targets else marks
         self._target = self._read_target(table, targets)
         y = self._target.encode(table, np.arange(len(table)), len(table))
@@ -208,13 +220,10 @@ class GraphEstimator(Estimator):
         self._require_fitted()
         encoder = self._members[0].encoder
         names = [spec["name"] for spec in encoder.graphs] + self._target.names * (not consequence)
-        samples = read_samples(graphs, names, remembered=self._reading, **reading)
-        if encoder.descriptors and samples.smiles is None:
-            raise EdgewiseError(
-                f"The model takes molecules as SMILES or SDF, and {samples.table.name} is neither."
-            )
+        samples = read_samples(graphs, names or None, remembered=self._reading, **reading)
+        require_same_kind(encoder, samples, spatial=self._recipe.model == "egnn")
         inputs = self._inputs(samples, self._recipe.model, consequence)
-        encoder.report_unseen(inputs)
+        report_differences(encoder, inputs)
         return inputs
 
     def _predict(self, inputs: GraphInputs) -> np.ndarray:

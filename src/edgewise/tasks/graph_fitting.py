@@ -20,7 +20,7 @@ from edgewise.tasks.graph_data import graph_keys
 from edgewise.tasks.graph_member import Member
 from edgewise.tasks.metrics import Scores
 from edgewise.tasks.splits import TEST, TRAIN, VALIDATION
-from edgewise.tasks.target import Target
+from edgewise.tasks.target import Loss, Target
 from edgewise.training.graph_recipes import GraphRecipe
 from edgewise.training.loop import STOP_NOTICES, Outcome, report_stop
 
@@ -58,12 +58,13 @@ class Fitting:
     def _interrupted(self) -> bool:
         return any(outcome.stopped == "interrupted" for outcome in self.outcomes)
 
-    def _fit(self, parts: np.ndarray, seconds: float, title: str) -> None:
+    def _fit(
+        self, parts: np.ndarray, target: Target, loss: Loss, seconds: float, title: str
+    ) -> None:
         inputs, y, started = self.inputs, self.y, time.monotonic()
         sets = train, valid = np.flatnonzero(parts == TRAIN), np.flatnonzero(parts == VALIDATION)
         encoder = self.outline.fitted(inputs, train)
-        encoded, target = encoder.transform(inputs), deepcopy(self.target)
-        loss = target.fit_loss(y[train])
+        encoded = encoder.transform(inputs)
         # The baselines come first, so that Ctrl-C leaves little to do.
         baselines, others = GraphBaselines.fit(
             (inputs, encoder, encoded), target, y, *sets, self.seed, started + seconds / 4
@@ -96,12 +97,15 @@ class Fitting:
     def run(self, splits: list[np.ndarray], seconds: float) -> None:
         """Ctrl-C keeps the splits that are done."""
         deadline = time.monotonic() + seconds
-        for index, parts in enumerate(splits):
+        # A split that leaves too little to learn from is refused before any other is trained.
+        targets = [deepcopy(self.target) for _ in splits]
+        losses = [t.fit_loss(self.y[p == TRAIN]) for t, p in zip(targets, splits, strict=True)]
+        for index, split in enumerate(zip(splits, targets, losses, strict=True)):
             left = len(splits) - index
             share = max((deadline - time.monotonic()) / left, seconds / len(splits) / 2)
             title = f"Training {self.recipe.model}"
             try:
-                self._fit(parts, share, title + f", fold {index + 1}" * (len(splits) > 1))
+                self._fit(*split, share, title + f", fold {index + 1}" * (len(splits) > 1))
             except KeyboardInterrupt:
                 if not self.fits:
                     raise

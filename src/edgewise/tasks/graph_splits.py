@@ -86,7 +86,8 @@ class Splitter:
 
     def _checked(self, parts: np.ndarray) -> np.ndarray:
         if not (parts == VALIDATION).any() or not (parts == TRAIN).any():
-            kinds = counted(int((self.sizes > 0).sum()), "scaffold") if self.by_size else None
+            noun, count = "scaffold" if self.by_size else "molecule", int((self.sizes > 0).sum())
+            kinds = counted(count, noun) if count < self.sizes.sum() else None
             raise EdgewiseError(
                 f"With {counted(int(self.labelled.sum()), 'labelled graph')}"
                 f"{f' of {kinds}' if kinds else ''}, none can be spared to check the model on. "

@@ -71,7 +71,7 @@ class _Layers(torch.nn.Module):
             self.norms.train(learn)
         layers = (list(self.layers), list(self.norms))
         h, sums = normalized_layers(*layers, batch.graph, h, edge_x, rate, residual=True)
-        return h, sums[:, -1]
+        return h, sums[:, -h.shape[1] :]
 
 
 class _Spatial(torch.nn.Module):
