@@ -16,6 +16,7 @@ NAMES = [
     "links",
     "graph_epoch",
     "graphs",
+    "forecast",
 ]
 
 if len(sys.argv) > 1 and sys.argv[1] not in NAMES:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from edgewise.graph import Graph, GraphCollection
     from edgewise.graph.build import complete_graph, grid_graph, knn_graph, radius_graph
     from edgewise.io import read_graph, read_graphs, read_table
+    from edgewise.tasks.forecast import Forecaster
     from edgewise.tasks.graphs import GraphClassifier, GraphRegressor
     from edgewise.tasks.links import LinkPredictor
     from edgewise.tasks.load import load
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 __all__ = [
     "DeepWalk",
     "EdgewiseError",
+    "Forecaster",
     "Graph",
     "GraphClassifier",
     "GraphCollection",
@@ -61,6 +63,7 @@ __all__ = [
 _HOMES = {
     "DeepWalk": "embed.node2vec",
     "EdgewiseError": "_feedback",
+    "Forecaster": "tasks.forecast",
     "Graph": "graph",
     "GraphClassifier": "tasks.graphs",
     "GraphCollection": "graph",

@@ -32,6 +32,20 @@ def inform(message: str) -> None:
     logger.info("%s", message)
 
 
+@contextmanager
+def silently() -> Iterator[None]:
+    """For a first look at a file that is then read in earnest."""
+
+    def refuse(_: logging.LogRecord) -> bool:
+        return False
+
+    logger.addFilter(refuse)
+    try:
+        yield
+    finally:
+        logger.removeFilter(refuse)
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

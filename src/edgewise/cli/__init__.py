@@ -12,7 +12,18 @@ import typer
 
 import edgewise
 from edgewise._feedback import EdgewiseError, logger
-from edgewise.cli import compare, demo, embed, graphs, info, links, predict, spectral, train
+from edgewise.cli import (
+    compare,
+    demo,
+    embed,
+    forecast,
+    graphs,
+    info,
+    links,
+    predict,
+    spectral,
+    train,
+)
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -27,6 +38,7 @@ train_app = typer.Typer(help="Train a model, score it, and save it as a run.", *
 train_app.command()(train.nodes)
 train_app.command()(links.links)
 train_app.command()(graphs.graphs)
+train_app.command()(forecast.forecast)
 app.add_typer(train_app, name="train")
 _COMMANDS: list[Any] = [demo.demo, info.info, predict.predict, predict.evaluate, links.recommend]
 _COMMANDS += [embed.embed, embed.similar, embed.cluster, compare.compare]

@@ -48,6 +48,9 @@ SmilesColumn = Annotated[str | None, option("The molecules [smiles].", metavar="
 Labels = Annotated[
     Path | None, option("More columns about the graphs, paired by id.", metavar="TABLE")
 ]
+SeriesFile = Annotated[Path | None, option("The latest values, for a forecast.", metavar="TABLE")]
+SeriesTime = Annotated[str | None, option("The series' times [by name].", metavar="COL")]
+ValueColumn = Annotated[str | None, option("The values of a long series.", metavar="COL")]
 Task = Annotated[
     str | None, option("[chosen from the target]", metavar="classification|regression")
 ]

@@ -7,6 +7,7 @@ from typer import Argument
 
 from edgewise._feedback import EdgewiseError
 from edgewise.cli import options as o
+from edgewise.cli.forecast import series_options
 from edgewise.cli.graphs import predict_graphs
 from edgewise.cli.inputs import (
     collection_options,
@@ -15,7 +16,12 @@ from edgewise.cli.inputs import (
     reading_options,
     table_from,
 )
-from edgewise.cli.show import print_graph_scores, print_link_scores, print_scores
+from edgewise.cli.show import (
+    print_forecast_scores,
+    print_graph_scores,
+    print_link_scores,
+    print_scores,
+)
 
 NewGraph = Annotated[
     Path | None,
@@ -27,24 +33,37 @@ Nodes = Annotated[Path | None, o.option("A table with a row for each node.", met
 Pairs = Annotated[Path | None, o.option("Rows of source,target, for links.", metavar="TABLE")]
 
 
-_FOR_GRAPHS = ("smiles_column", "labels", "vectors")
+# The options that only some kinds of run take, by the command that trains each.
+_OWN_OPTIONS = {
+    "train nodes": ("nodes", "sparse_features", "id_column", "device", "relation_column"),
+    "train links": ("pairs", "nodes", "sparse_features", "id_column", "device", "relation_column"),
+    "train graphs": ("smiles_column", "labels", "vectors", "id_column", "device"),
+    "train forecast": (
+        "series",
+        "long",
+        "time_column",
+        "id_column",
+        "value_column",
+        "ignore",
+        "device",
+    ),
+    "embed": ("relation_column",),
+}
 
 
-def _load(options: dict[str, Any]) -> Any:
+def _load(options: dict[str, Any]) -> tuple[Any, str]:
     from edgewise.tasks.load import load
 
     model = load(options["run"])
-    unused = o.given(options, "nodes", "sparse_features", "id_column", "device")
-    if unused and hasattr(model, "vectors_"):
-        raise EdgewiseError(f"{o.flag(next(iter(unused)))} has no meaning for an embedding.")
-    if options["pairs"] is not None and not hasattr(model, "recommend"):
-        raise EdgewiseError("--pairs is for a run of `edgewise train links`, and this is another.")
-    whole = hasattr(model, "splits_")
-    theirs = ("nodes", "sparse_features", "relation_column") if whole else _FOR_GRAPHS
-    if unused := o.given(options, *theirs):
-        kind = "has no meaning for" if whole else "is only for"
-        raise EdgewiseError(f"{o.flag(next(iter(unused)))} {kind} a run of `train graphs`.")
-    return model.set_params(**o.given(options, "threads", "device"))
+    kind = getattr(model, "_command", "embed")
+    for other, names in _OWN_OPTIONS.items():
+        for name in o.given(options, *names):
+            if name not in _OWN_OPTIONS[kind]:
+                what = "an embedding" if kind == "embed" else f"a run of `{kind}`"
+                raise EdgewiseError(
+                    f"{o.flag(name)} has no meaning for {what}. It is for runs of `{other}`."
+                )
+    return model.set_params(**o.given(options, "threads", "device")), kind
 
 
 def _graph(model: Any, options: dict[str, Any]) -> Any:
@@ -87,6 +106,13 @@ def predict(
     id_column: o.IdColumn = None,
     smiles_column: o.SmilesColumn = None,
     labels: o.Labels = None,
+    series: o.SeriesFile = None,
+    time_column: o.SeriesTime = None,
+    value_column: o.ValueColumn = None,
+    ignore: o.Ignore = None,
+    long: Annotated[
+        bool | None, o.option("Forecast a row for each step and node, with an interval.", "--long")
+    ] = None,
     vectors: Annotated[
         Path | None, o.option("Write a vector for each graph here too.", metavar="FILE")
     ] = None,
@@ -101,16 +127,18 @@ def predict(
     from edgewise.io.vectors import VECTOR_FORMATS, write_vectors
     from edgewise.io.write import check_output, write_table
 
-    check_output(output, [graph, nodes, pairs, sparse_features, labels], VECTOR_FORMATS)
+    check_output(output, [graph, nodes, pairs, sparse_features, labels, series], VECTOR_FORMATS)
     check_output(vectors, [graph, labels, output], VECTOR_FORMATS)
-    model = _load(options)
-    if hasattr(model, "vectors_"):
+    model, kind = _load(options)
+    if kind == "embed":
         ids, rows = model._extended(_graph(model, options) or model.graph_)
         write_vectors(ids, rows, output)
         return
     check_output(output, [])
-    if hasattr(model, "splits_"):
+    if kind == "train graphs":
         predict_graphs(model, options)
+    elif kind == "train forecast":
+        write_table(model.predict(series, long=bool(long), **series_options(options)), output)
     else:
         write_table(model.predict(**_inputs(model, options)), output)
 
@@ -126,6 +154,10 @@ def evaluate(
     id_column: o.IdColumn = None,
     smiles_column: o.SmilesColumn = None,
     labels: o.Labels = None,
+    series: o.SeriesFile = None,
+    time_column: o.SeriesTime = None,
+    value_column: o.ValueColumn = None,
+    ignore: o.Ignore = None,
     date_order: o.DateOrder = None,
     threads: o.Threads = None,
     device: o.Device = None,
@@ -133,17 +165,22 @@ def evaluate(
     quiet: o.Quiet = False,
     **reading: Any,
 ) -> None:
-    """Score a run on newly labelled nodes or graphs, or on new edges given as --pairs."""
+    """Score a run on newly labelled nodes or graphs, new edges (--pairs) or a later --series."""
     options = locals() | reading
-    model = _load(options | {"nodes": None})
-    if hasattr(model, "vectors_"):
+    model, kind = _load(options | {"nodes": None})
+    if kind == "embed":
         raise EdgewiseError(f"{run} is an embedding. Score it with `edgewise embed --labels`.")
-    if hasattr(model, "splits_"):
+    if kind == "train graphs":
         if graph is None or nodes is not None:
             raise EdgewiseError(
                 "Give the collection to score, with its true values, after the run."
             )
         print_graph_scores(model.evaluate(graph, **collection_options(options)), json)
+        return
+    if kind == "train forecast":
+        if series is None or nodes is not None:
+            raise EdgewiseError("Give the later values to score on with --series.")
+        print_forecast_scores(model.evaluate(series, **series_options(options)), json)
         return
     show = print_link_scores if hasattr(model, "recommend") else print_scores
     show(model.evaluate(**_inputs(model, options)), json)

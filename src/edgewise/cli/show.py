@@ -122,6 +122,25 @@ def print_graph_scores(metrics: dict[str, Any], as_json: bool) -> None:
     _print_classes(metrics[part], "graphs")
 
 
+def print_forecast_scores(metrics: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(metrics)
+        return
+    part = _print_heading(metrics, "window")
+    columns = {metrics["model"]: metrics} | metrics["baselines"]
+    count = len(metrics[part]["steps"])
+    shown = range(count) if count <= 12 else sorted({k * (count - 1) // 11 for k in range(12)})
+    rows = []
+    for name in ("mae", "rmse"):
+        rows.append((_LABELS[name], *(scores[part][name] for scores in columns.values())))
+        for step in shown if count > 1 else ():
+            each = (scores[part]["steps"][step][name] for scores in columns.values())
+            rows.append((f"  step {step + 1}", *each))
+    print_rows([("", *columns), *rows])
+    if part == "test" and (coverage := metrics[part]["coverage"]) is not None:
+        print(f"\nThe 90% intervals held {coverage:.0%} of these values.")
+
+
 def _print_classes(ours: dict[str, Any], items: str) -> None:
     if classes := list(ours.get("classes", {}).items()):
         title = "class"

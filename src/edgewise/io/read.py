@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,7 @@ def open_table(
     names_outrank_flag: bool = False,
     ids: Collection[str] = (),
     may_be_empty: bool = False,
+    most_lines: int | None = None,
 ) -> Table:
     """With `names_outrank_flag`, a first row with an `expected` name is a header in any case.
 
@@ -83,6 +85,9 @@ def open_table(
     else:
         content = decoded(data, path, encoding)
         del data
+        if most_lines is not None:
+            content = "".join(islice(io.StringIO(content[: most_lines << 12]), most_lines))
+            content = content.rpartition("\n")[0] if len(content) == most_lines << 12 else content
         if names_outrank_flag and header is False:
             first = re.split(r'[\t;,|" ]+', content.lstrip().partition("\n")[0])
             header = layout.names_columns(first, expected)

@@ -76,6 +76,7 @@ class GraphEstimator(Estimator):
     device: str = "cpu"
 
     _task: ClassVar[str]
+    _command = "train graphs"
 
     def _read_target(self, table: Table, columns: list[str]) -> Target:
         raise NotImplementedError

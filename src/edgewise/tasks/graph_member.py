@@ -24,6 +24,7 @@ from edgewise.training.device import seeded
 from edgewise.training.graph_networks import GraphNetwork, Widths
 from edgewise.training.graph_recipes import GraphRecipe
 from edgewise.training.loop import Outcome
+from edgewise.training.weights import load_weights, weights_of
 
 # A target is sum-like where a value for each kind of node leaves less than this of its variance.
 _SUM_LIKE = 0.05
@@ -164,8 +165,7 @@ class Member:
         }
         weights = {} if self.sums is None else {f"{name}.sums": self.sums}
         for index, network in enumerate(self.networks):
-            state = network.state_dict(prefix=f"{name}.network.{index}.")
-            weights |= {key: value.cpu().numpy() for key, value in state.items()}
+            weights |= weights_of(network, f"{name}.network.{index}.")
         if self.subtrees is not None:
             weights |= {f"{name}.wl": self.subtrees.weights} | self.subtrees.subtrees.pack(name)
         return description, weights
@@ -185,8 +185,6 @@ class Member:
             self.subtrees = SubtreeModel(subtrees, weights[f"{name}.wl"])
         for index in range(saved["networks"]):
             with torch.random.fork_rng([]):
-                network, prefix = GraphNetwork(recipe, self.widths), f"{name}.network.{index}."
-            state = {key: torch.tensor(weights[prefix + key]) for key in network.state_dict()}
-            network.load_state_dict(state)
-            self.networks.append(network.eval())
+                self.networks.append(GraphNetwork(recipe, self.widths))
+            load_weights(self.networks[-1], weights, f"{name}.network.{index}.")
         return self

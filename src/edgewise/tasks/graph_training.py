@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -16,8 +14,8 @@ from edgewise.tasks.target import Loss
 from edgewise.training.graph_networks import Batch, GraphNetwork
 from edgewise.training.graph_recipes import GraphRecipe
 from edgewise.training.loop import Outcome, train
+from edgewise.training.schedule import Schedule
 
-_WARM_UP = 0.05
 _PENALTY = 0.01
 # Predictions are made about this many nodes and arcs at a time.
 _ROWS_AT_ONCE = 16_000
@@ -67,27 +65,20 @@ def train_network(
     patience: int | None,
     title: str,
 ) -> Outcome:
-    """The learning rate rises and then falls to zero, by the last epoch or by the deadline."""
     rows, checked = sets[0], list(in_batches(encoded, sets[1], device))
-    optimizer = torch.optim.AdamW(
-        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-    )
     count, truth = -(-len(rows) // recipe.batch_size), torch.tensor(y, device=device)
-    steps, started = iter(range(1, count * recipe.epochs + 1)), time.monotonic()
+    schedule = Schedule(network, recipe, count * recipe.epochs, deadline)
 
     def losses() -> Iterator[Tensor]:
         # Batches of equal size: a short last one would upset the batch norms.
         for picks in np.array_split(rows[torch.randperm(len(rows)).numpy()], count):
-            spent = (time.monotonic() - started) / max(deadline - started, 1e-3)
-            done = min(max(next(steps) / (count * recipe.epochs + 1), spent), 0.99)
-            rate = min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * rate
+            schedule.advance()
             output, _, penalty = network(cut(encoded, picks, device))
             yield loss(output, truth[picks]) + _PENALTY * penalty
 
     return train(
         network,
-        optimizer,
+        schedule.optimizer,
         losses,
         lambda: merit(run(network, checked)),
         epochs=recipe.epochs,

@@ -87,6 +87,8 @@ class LinkPredictor(Estimator):
     threads: int | None = None
     device: str = "cpu"
 
+    _command = "train links"
+
     def _given(self) -> dict[str, Any]:
         return {name: value for name in SETTINGS if (value := getattr(self, name)) is not None}
 

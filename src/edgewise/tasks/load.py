@@ -10,7 +10,7 @@ import edgewise
 from edgewise.runs import damaged, read_run
 
 _KINDS: tuple[str, ...] = ("NodeClassifier", "NodeRegressor", "LinkPredictor")
-_KINDS += ("GraphClassifier", "GraphRegressor")
+_KINDS += ("GraphClassifier", "GraphRegressor", "Forecaster")
 _KINDS += ("DeepWalk", "Node2Vec", "Roles", "SpectralEmbedding")
 
 

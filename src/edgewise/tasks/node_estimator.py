@@ -46,6 +46,7 @@ from edgewise.tasks.target import Target
 from edgewise.training.device import usable_device
 from edgewise.training.networks import WITHOUT_WEIGHTS, build, fourier_basis
 from edgewise.training.recipes import RECIPE_SETTINGS, Recipe, candidates
+from edgewise.training.weights import load_weights, weights_of
 
 _TARGETS = {kind.__name__: kind for kind in (Classes, Labels, Numbers)}
 _UNPLACED = "no path to a node of the training graph, so the prediction is a guess"
@@ -75,6 +76,7 @@ class NodeEstimator(Estimator):
     device: str = "cpu"
 
     _task: ClassVar[str]
+    _command = "train nodes"
 
     def _read_target(self, table: Table, columns: list[str], owners: np.ndarray) -> Target:
         raise NotImplementedError
@@ -325,7 +327,7 @@ class NodeEstimator(Estimator):
             "encodings": encodings,
             "edge_features": self._edges and self._edges.columns.specs,
         }
-        weights = {name: value.cpu().numpy() for name, value in self.network_.state_dict().items()}
+        weights = weights_of(self.network_)
         arrays |= (
             made_arrays | vectors | pack_graph(self.graph_) | {"y": self._y, "split": self._parts}
         )
@@ -348,7 +350,7 @@ class NodeEstimator(Estimator):
         self._recipe = Recipe(**saved["recipe"])
         basis = fourier_basis(self._recipe, self.graph_, run.weights)
         with torch.random.fork_rng([]):
-            self.network_ = build(self._recipe, self._width, self._target.width, basis).eval()
-        self.network_.load_state_dict({name: torch.tensor(a) for name, a in run.weights.items()})
+            self.network_ = build(self._recipe, self._width, self._target.width, basis)
+        load_weights(self.network_, run.weights)
         self._take_metrics(run, "baseline")
         return self
