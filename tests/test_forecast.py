@@ -145,6 +145,21 @@ def test_evaluate_scores_only_later_steps(hourly, tmp_path):
         loaded.evaluate(daily(300))
 
 
+def test_a_corrected_value_does_not_make_old_steps_new():
+    model, series = forecaster().fit(CHAIN, flowing()), flowing()
+    series[-1, "a"] = 0
+    assert model.evaluate(series)["counts"] == {"test": 80}
+
+
+def test_the_same_moments_in_another_zone(hourly):
+    def zoned(hours):
+        times = pl.col("when").str.to_datetime("%d/%m/%Y %H:%M").dt.offset_by(f"{hours}h")
+        return daily().with_columns(times.dt.strftime(f"%F %R+0{hours}:00"))
+
+    model = forecaster(3).fit(CHAIN, zoned(0))
+    assert model.predict(zoned(5)[-9:])[IDS].equals(hourly.predict()[IDS])
+
+
 def test_constant_silent_and_huge_nodes():
     values = flowing().to_numpy() * [1, 0, np.nan, 1e9, 1e-6, 1] + [0, 5, 0, 0, 0, 1e9]
     found = forecaster().fit(np.zeros((6, 6)), values).predict(long=True)

@@ -33,6 +33,32 @@ def following(series, count=2):
         (["2023-07-01", "2023-10-01"], ["2024-01-01", "2024-04-01"]),
         (["2023-11", "2023-12"], ["2024-01", "2024-02"]),
         (["30 Dec 2023", "31 Dec 2023"], ["01 Jan 2024", "02 Jan 2024"]),
+        (["20240530", "20240531"], ["20240601", "20240602"]),
+        (["202311", "202312"], ["202401", "202402"]),
+        (["Nov 2023", "Dec 2023"], ["Jan 2024", "Feb 2024"]),
+        (["2023Q3", "2023Q4"], ["2024Q1", "2024Q2"]),
+        (["2024-01-03 23:00", "2024-01-04"], ["2024-01-04 01:00", "2024-01-04 02:00"]),
+        (
+            ["2024-01-03 01:00:00.5 UTC", "2024-01-03 01:00:01 UTC"],
+            ["2024-01-03 01:00:01.500 UTC", "2024-01-03 01:00:02.000 UTC"],
+        ),
+        (
+            ["2023-10-29 00:00+02:00", "2023-10-30 00:00+01:00"],
+            ["2023-10-31 00:00+01:00", "2023-11-01 00:00+01:00"],
+        ),
+        (
+            [
+                "2023-10-29 01:00+02:00",
+                "2023-10-29 02:00+02:00",
+                "2023-10-29 02:00+01:00",
+                "2023-10-29 03:00+01:00",
+            ],
+            ["2023-10-29 04:00+01:00", "2023-10-29 05:00+01:00"],
+        ),
+        (
+            pd.bdate_range("2024-05-13", "2024-05-31").date.tolist(),
+            [date(2024, 6, 3), date(2024, 6, 4)],
+        ),
         (["2010", "2015"], [2020, 2025]),
         (["0.1", "0.2", "0.3"], [0.4, 0.5]),
         ([date(2024, 1, 1), date(2024, 1, 8)], [date(2024, 1, 15), date(2024, 1, 22)]),
@@ -97,10 +123,45 @@ def test_wide_and_long_tables_are_alike(write, text, options):
 def test_a_first_row_of_numbers(write):
     assert not read_series(write("1.5,2\n3,4\n")).named
     assert not read_series(write("5,2\n3,9\n")).named
-    assert read_series(write("5,2\n3,9\n"), nodes=["2", "5"]).named
+    assert read_series(write("2,5\n3,9\n"), nodes=["2", "5"]).named
     assert read_series(write("7731,7675\n3,9\n")).named
     with pytest.raises(ew.EdgewiseError, match="--header or --no-header"):
         read_series(write("11,12\n3,9\n"))
+
+
+def test_row_numbers_are_no_times_and_a_time_of_day_joins_its_date(write):
+    assert read_series(write(",a\n0,1.5\n1,2.5\n")).clock.name is None
+    assert read_series(write(",Datum,a\n0,2024-01-01,1\n1,2024-01-02,2\n")).clock.name == "Datum"
+    split = read_series(write("date,time,a\n2024-01-01,23:00,1\n2024-01-02,00:00,2\n"))
+    assert (split.ids, following(split, 1)) == (["a"], ["2024-01-02 01:00"])
+
+
+def test_zones_and_masks_from_python():
+    hours = pl.datetime_range(
+        datetime(2023, 10, 29),
+        datetime(2023, 10, 29, 5),
+        "1h",
+        time_zone="Europe/Berlin",
+        eager=True,
+    )
+    series = read_series(pl.DataFrame({"time": hours[:-2], "a": range(5)}))
+    assert following(series) == hours[-2:].to_list()
+    cells = np.array([[1, -999.9]], np.float32)
+    for found in (read_series(cells, missing=-999.9), read_series(np.ma.masked_less(cells, 0))):
+        np.testing.assert_array_equal(found.values, [[1, NAN]])
+
+
+def test_a_matrix_is_never_lined_up_by_chance(write):
+    labelled, bare = write(",1,2,3\n1,0,5,0\n2,0,0,0\n3,0,0,0\n", "g.csv"), np.eye(3, k=1)
+
+    def arcs(graph, text, **options):
+        return weighted_arcs(read_inputs(graph, write(text), None, False, options)[0])
+
+    assert arcs(labelled, "t,3,1,2\n1,7,8,9\n") == {("1", "2"): 5}
+    assert arcs(bare, SERIES, ignore="a") == {("b", "c"): 1}
+    assert arcs(bare, "t,id,v\n1,z,1\n1,a,1\n1,m,1\n2,a,1\n") == {("z", "a"): 1, ("a", "m"): 1}
+    with pytest.raises(ew.EdgewiseError, match="no one order"):
+        arcs(bare, "t,id,v\n1,b,1\n1,c,1\n2,a,1\n2,b,1\n")
 
 
 def test_a_pandas_frame_with_its_times_as_the_index():
@@ -149,6 +210,8 @@ def test_a_matrix_or_an_edge_list_in_the_order_of_the_series(write, text):
     [
         ("0,1\n1,0\n", "matrix is 2 x 2, but .* has 3 nodes"),
         ("0,1,0,0,0,0,0,0,0,0\n" * 4, "4 x 10, but a matrix of weights must be square"),
+        ("0,1,0,0,0,0,0,0,0,0\n" * 9, "9 x 10, but"),
+        ("0,1,0,0,0\n" * 6, "6 x 5, but"),
         ("0,-1,0\n1,0,0\n0,0,0\n", "row 1, column 2: -1 is negative"),
         ("source,target\na,b\n", "1 column that the graph has no node for: 'c'"),
     ],

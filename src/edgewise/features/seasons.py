@@ -10,7 +10,12 @@ from scipy.ndimage import uniform_filter1d
 
 from edgewise.io.clock import DAY, Clock
 
-_CYCLES = {"seconds": (DAY, 7 * DAY, 365.2425 * DAY), "months": (12,), "number": ()}
+_CYCLES = {
+    "seconds": (DAY, 7 * DAY, 365.2425 * DAY),
+    "weekdays": (5, 365.2425 * 5 / 7),
+    "months": (12,),
+    "number": (),
+}
 _HARMONICS = 2
 _MOST_BINS = 1008
 _GROUPS = 5

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -33,8 +35,6 @@ def _from_matrix(matrix: np.ndarray, ids: list[str] | None, name: str) -> Graph:
             f"{name}, row {row + 1}, column {column + 1}: {matrix[row, column]:g} is negative, "
             "which no weight or distance may be."
         )
-    if any(ids == [str(n + first) for n in range(len(matrix))] for first in (0, 1)):
-        ids = None  # Those of a data frame that had none.
     return Graph.from_scipy(np.where(np.isfinite(matrix), matrix, 0), ids=ids)
 
 
@@ -54,12 +54,17 @@ def _as_matrix(table: Table) -> Graph | None:
     corner = not table.has_header and (first[0] is None or 0 in values.numbers(table, names[0])[1])
     above = not table.has_header and (height == width + 1 or (corner and height == width))
     beside = (corner and above and height == width) or width == height + 1
+    if not corner and not table.has_header and (above or beside):
+        # By its shape alone. Values, which repeat or have fractions, are no ids.
+        edge = first if above else values.as_text(table.frame[:, 0]).to_list()
+        if len(set(edge)) < len(edge) or any(re.fullmatch(r"\d*[.,]\d+", c or "") for c in edge):
+            above = beside = False
     body = replace(table, frame=table.frame[int(above) :, int(beside) :])
     cells = [values.numbers(body, column) for column in body.columns]
     matrix = np.array([numbers for numbers, _ in cells]).T
     if width <= _WIDEST_LIST:
         square = matrix.size and matrix.shape[0] == matrix.shape[1]
-        if not square or any(len(strays) for _, strays in cells):
+        if (not square and width <= 4) or any(len(strays) for _, strays in cells):
             return None
         if (
             width <= 4
@@ -83,6 +88,8 @@ def _as_matrix(table: Table) -> Graph | None:
 
 def read_network(source: Any, distances: bool, **options: Any) -> Graph:
     """The options are those of `read_graph`. A matrix without labels gives a graph without ids."""
+    if unknown := options.keys() - inspect.signature(read_graph).parameters.keys():
+        raise TypeError(f"{min(unknown)} is not an option for reading a graph or a series.")
     if isinstance(source, Graph):
         return source
     if sparse.issparse(source):
@@ -98,24 +105,42 @@ def read_network(source: Any, distances: bool, **options: Any) -> Graph:
             raise EdgewiseError(f"--{min(unused).replace('_', '-')} has no meaning for a matrix.")
         return graph.with_weights(None) if options.get("unweighted") else graph
     names = ("distance", "dist", "length", "cost")
-    header = {"header": options.pop("header", None), "names_outrank_flag": True}
-    table = edge_table(source, [*names, *options.get("edge_columns", ())], **text | header)
+    asked, header = [*names, *options.get("edge_columns", ())], options.pop("header", None)
+    try:
+        table = edge_table(source, asked, **text)
+    except EdgewiseError:  # The flag is the series', unless the edges need it too.
+        table = edge_table(source, asked, header=header, **text)
     if distances:
         options = {"repeats": "first", "weight_column": table.named(*names)} | options
     return read_graph(table, **options)
 
 
+def _goes_by_order(graph: Graph, series: Series) -> bool:
+    """A matrix does, unless it has ids. Those that a data frame counted out may mean nothing."""
+    if graph._ids is None or graph._reading is not None:
+        return graph._ids is None
+    known = id_text(graph.ids).to_list()
+    counting = any(known == [str(n + first) for n in range(len(known))] for first in (0, 1))
+    return not series.named or (counting and not set(series.ids) <= set(known))
+
+
 def in_order(graph: Graph, series: Series) -> Graph:
     """With a node for each column of the series, and without loops."""
     ids = np.array(series.ids, object)
-    if graph._ids is None or (not series.named and graph._reading is None):
-        if graph.num_nodes != len(ids):
+    if _goes_by_order(graph, series):
+        if series.order is None:
+            raise EdgewiseError(
+                f"{series.name} lists its nodes in no one order, and the matrix has no ids. Put "
+                "the ids above the matrix, or give an edge list."
+            )
+        listed = ids if graph.num_nodes == len(ids) else np.array(series.order, object)
+        if graph.num_nodes != len(listed):
             raise EdgewiseError(
                 f"The matrix is {graph.num_nodes:,} x {graph.num_nodes:,}, but {series.name} has "
                 f"{counted(len(ids), 'node')}. It needs a row and a column for each. If a column "
                 "of the series is no node, name it with --time-column or --ignore."
             )
-        numbers = np.arange(len(ids))
+        numbers = positions(listed, ids)
     else:
         known = id_text(graph.ids)
         # Columns without names are counted as the edges count them.

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,105 +9,30 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from edgewise._feedback import EdgewiseError, counted, examples, notice, silently
+from edgewise._feedback import EdgewiseError, counted, examples, notice
 from edgewise.io import layout, values
 from edgewise.io.clock import Clock, read_clock
-from edgewise.io.read import as_table, open_table
+from edgewise.io.series_layout import find_ids, open_series, with_times
 from edgewise.io.table import Column, Columns, Table, listed
 
 MOST_VALUES = 2**31
-_TIME_NAMES = (
-    *("time", "date", "timestamp", "datetime", "date_time", "ds", "step", "t"),
-    *("hour", "day", "week", "month", "year", "period", *layout.INDEX_NAMES),
-)
-_ID_NAMES = (*layout.ID_NAMES, "sensor", "sensor_id", "station", "station_id", "unique_id")
 _ADVICE = "Correct it or leave it empty. --missing names a value that means missing."
 
 
 @dataclass
 class Series:
-    """`values` is (steps, nodes), with NaN for a gap. Without a header the ids are "1", "2", ..."""
+    """`values` is (steps, nodes), with NaN for a gap. Without a header the ids are "1", "2", ...
+
+    `order` has the ids as the table lists them, ignored ones too, unless it has no one order.
+    """
 
     values: np.ndarray
     ids: list[str]
     clock: Clock
     name: str
     named: bool = True
+    order: list[str] | None = None
     reading: dict[str, Any] = field(default_factory=dict)
-
-
-def _first_row_names(table: Table, nodes: Collection[str], expected: list[str]) -> bool | None:
-    """Whether there is a header, which may be all numbers, as sensors go by those.
-
-    None leaves a row with other words in it to be judged as in any table.
-    """
-    first = [cell for cell in map(str, table.frame.row(0)) if cell != "None"]
-    title = len(first) == 1 < len(table.columns)
-    if title or layout.names_columns(first, expected):
-        return True
-    if 2 * sum(cell in nodes for cell in first) > len(first) == len(set(first)):
-        return True
-    if any(re.search(r"[^\W\d_eE]", cell) for cell in first):
-        return None
-    if len(set(first)) < len(first) or not all(cell.isdecimal() for cell in first):
-        return False
-    counting = any(first == [str(n + k) for n in range(len(first))] for k in (0, 1))
-    if counting and len(first) > 3:
-        return True
-    body = Table(table.frame[1:1001], table.name, decimal=table.decimal or ".")
-    below = np.array([values.numbers(body, column)[0] for column in body.columns])
-    below, numbers = below[np.isfinite(below)], np.array(first, float)
-    if not below.size or (below % 1).any() or numbers.min() > 2 * below.max():
-        return True
-    if numbers.max() <= below.max():
-        return False
-    raise layout.header_in_doubt(
-        table.name, table.lines[0] if table.lines is not None else 1, first
-    )
-
-
-def _open(source: Any, nodes: Collection[str], asked: list[str], text: dict[str, Any]) -> Table:
-    if isinstance(source, np.ndarray) or hasattr(source, "detach"):
-        if source.ndim != 2:
-            raise EdgewiseError(f"The series has shape {source.shape}, but must be (steps, nodes).")
-        names = [str(index + 1) for index in range(source.shape[1])]
-        return Table(pl.DataFrame(np.asarray(source), names, orient="row"), "the series", False)
-    if not isinstance(source, str | os.PathLike):
-        return as_table(source, "series")
-    if text.get("header") is None:
-        with silently():
-            head = open_table(source, (), most_lines=1000, **text | {"header": False})  # type: ignore[arg-type]
-        text = text | {"header": _first_row_names(head, nodes, [*_TIME_NAMES, *_ID_NAMES, *asked])}
-    return open_table(source, [*_TIME_NAMES, *_ID_NAMES, *asked], **text)
-
-
-def _time_column(table: Table, chosen: Column | None, nodes: Collection[str]) -> str | None:
-    if chosen is not None:
-        return table.pick(chosen, "--time-column")
-    for name in _TIME_NAMES:
-        if (found := table.named(name)) and found not in nodes:
-            return found
-    for name in list(table.columns)[:2]:
-        cells = table.columns[name]
-        dated = (
-            cells.dtype == pl.String
-            and cells.head(5).str.contains(r"\w[-/ .]\w+[-/ .,]+\d|^\d{4}-\d\d$").all()
-        )
-        if cells.dtype.is_temporal() or (dated and cells.count()):
-            return name
-    return None
-
-
-def _id_column(table: Table, rest: list[str], nodes: Collection[str]) -> str | None:
-    """The column of a long table that says whose each value is."""
-    if (found := table.named(*_ID_NAMES)) in rest and found not in nodes:
-        return found
-    if len(rest) == 2 and (not table.has_header or rest[0] not in nodes):
-        cells = values.as_text(table.columns[rest[0]])
-        words = 2 * len(values.numbers(table, rest[0])[1]) > len(table)
-        if words or (len(nodes) > 2 and cells.is_in(list(nodes)).all()):
-            return rest[0]
-    return None
 
 
 def _numbers(table: Table, column: str, missing: Sequence[str]) -> np.ndarray:
@@ -119,6 +42,8 @@ def _numbers(table: Table, column: str, missing: Sequence[str]) -> np.ndarray:
             table = replace(table, frame=table.frame.with_columns(cleared))
     found = values.finite_numbers(table, column, _ADVICE, gaps=True)
     marks = pl.Series(missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    if table.columns[column].dtype == pl.Float32:
+        marks = marks.cast(pl.Float32)
     return np.where(np.isin(found, marks), np.nan, found)
 
 
@@ -147,6 +72,49 @@ def _means(places: np.ndarray, cells: np.ndarray, count: int) -> np.ndarray:
     return np.divide(sums, counts, out=np.full(count, np.nan), where=counts > 0)
 
 
+def _steps(
+    table: Table, time: str | None, owners: np.ndarray, nodes: int, usual: Clock | None
+) -> tuple[np.ndarray, Clock]:
+    if time is None:
+        if np.ptp(np.bincount(owners)):
+            raise EdgewiseError(f"{table.name}: the ids differ in their number of rows. Add times.")
+        ranks = pl.DataFrame({"owner": owners}).select(pl.int_range(pl.len()).over("owner"))
+        return ranks.to_series().to_numpy(), Clock()
+    steps, clock = read_clock(table, time, usual)
+    if (count := int(steps.max()) + 1) * nodes > MOST_VALUES:
+        raise EdgewiseError(
+            f"{table.name} has {count:,} steps of {nodes:,} nodes. The limit is {MOST_VALUES:,} "
+            "values."
+        )
+    _report_order(table, steps, owners, clock)
+    return steps, clock
+
+
+def _wide(
+    table: Table, time: str | None, columns: list[str], usual: Clock | None, missing: list[str]
+) -> Series:
+    if not columns:
+        raise EdgewiseError(f"{table.name} has no column of values.")
+    steps, clock = _steps(table, time, np.zeros(len(table), np.int64), len(columns), usual)
+    found = np.empty((steps.max() + 1, len(columns)))
+    for index, column in enumerate(columns):
+        found[:, index] = _means(steps, _numbers(table, column, missing), len(found))
+    return Series(found, columns, clock, table.name, table.has_header)
+
+
+def _long(
+    table: Table, time: str | None, key: str, value: str, usual: Clock | None, missing: list[str]
+) -> Series:
+    names = values.as_text(table.required(key, "id"))
+    ids = names.unique(maintain_order=True).to_list()
+    owners = names.replace_strict(ids, range(len(ids))).to_numpy().astype(np.int64)
+    steps, clock = _steps(table, time, owners, len(ids), usual)
+    places, count = steps * len(ids) + owners, (int(steps.max()) + 1) * len(ids)
+    found = _means(places, _numbers(table, value, missing), count).reshape(-1, len(ids))
+    steady = (np.diff(places[np.argsort(steps, kind="stable")]) >= 0).all()
+    return Series(found, ids, clock, table.name, order=ids if steady else None)
+
+
 def read_series(
     source: Any,
     nodes: Collection[str] = (),
@@ -162,71 +130,52 @@ def read_series(
     """`nodes` are the ids to expect. A `trained` series says which columns have which role."""
     if isinstance(source, Series):
         return source
-    nodes, usual = set(nodes), trained.reading if trained else {}
-    missing = list(map(str, np.atleast_1d([] if missing is None else missing)))
+    nodes, usual, clock = (
+        set(nodes),
+        trained.reading if trained else {},
+        None if trained is None else trained.clock,
+    )
     chosen = {"time": time_column, "id": id_column, "value": value_column}
     asked = [str(column) for role in chosen for column in (chosen[role], usual.get(role)) if column]
-    table = _open(source, nodes, [*asked, *listed(ignore)], text)
+    skipped, marks = [*listed(ignore), *usual.get("ignore", ())], missing_marks(missing)
+    table = open_series(source, nodes, asked + skipped, bool(trained and not trained.named), text)
     time_column, id_column, value_column = (
         table.named(usual[role]) if column is None and usual.get(role) else column
         for role, column in chosen.items()
     )
-    value_column = value_column if id_column else chosen["value"]
-    skipped = [*listed(ignore), *usual.get("ignore", ())]
-    time = _time_column(table, time_column, nodes)
-    rest = [name for name in table.columns if name not in (time, *layout.INDEX_NAMES)]
+    table, time = with_times(table, time_column, nodes)
+    every = [name for name in table.columns if name not in (time, *layout.INDEX_NAMES)]
+    unwanted = {table.named(name) for name in skipped}
+    rest = [name for name in every if name not in unwanted]
     key = (
-        _id_column(table, rest, nodes)
-        if id_column is None
-        else table.pick(id_column, "--id-column")
+        find_ids(table, rest, nodes) if id_column is None else table.pick(id_column, "--id-column")
     )
-    if key is None and value_column is not None:
-        raise EdgewiseError("--value-column is for a row per node and time. Pass --id-column too.")
-    owners = np.zeros(len(table), np.int64)
     if key is None:
-        unwanted = [*table.pick_all(ignore, "--ignore"), *map(table.named, skipped)]
-        ids = columns = [name for name in rest if name not in unwanted]
+        if chosen["value"] is not None:
+            raise EdgewiseError("--value-column is for a row per node and time. Add --id-column.")
+        unwanted |= set(table.pick_all(ignore, "--ignore"))
+        series = _wide(table, time, [n for n in every if n not in unwanted], clock, marks)
+        series.order, value = every, None
     else:
-        names = values.as_text(table.required(key, "id"))
-        ids = names.unique(maintain_order=True).to_list()
-        owners = names.replace_strict(ids, range(len(ids))).to_numpy().astype(np.int64)
-        columns = [name for name in rest if name != key and name not in skipped]
-        if value_column is not None or len(columns) != 1:
-            if value_column is None and not table.named("value"):
-                raise EdgewiseError(
-                    f"{table.name} has a row per node and time. Name its column of values with "
-                    f"--value-column: {examples(columns)}."
-                )
-            columns = [
-                table.pick("value" if value_column is None else value_column, "--value-column")
-            ]
-    if not ids:
-        raise EdgewiseError(f"{table.name} has no column of values.")
-    if time is None:
-        ranks = pl.DataFrame({"owner": owners}).select(pl.int_range(pl.len()).over("owner"))
-        steps, clock = ranks.to_series().to_numpy(), Clock()
-        if np.ptp(np.bincount(owners)):
-            raise EdgewiseError(f"{table.name}: the ids differ in their number of rows. Add times.")
-    else:
-        steps, clock = read_clock(table, time, trained.clock if trained else None)
-        _report_order(table, steps, owners, clock)
-    if (count := int(steps.max()) + 1) * len(ids) > MOST_VALUES:
-        raise EdgewiseError(
-            f"{table.name} has {count:,} steps of {len(ids):,} nodes. The limit is "
-            f"{MOST_VALUES:,} values."
-        )
-    if key is None:
-        found = np.empty((count, len(ids)))
-        for index, column in enumerate(columns):
-            found[:, index] = _means(steps, _numbers(table, column, missing), count)
-    else:
-        cells = _numbers(table, columns[0], missing)
-        found = _means(steps * len(ids) + owners, cells, count * len(ids)).reshape(count, -1)
-        if kept := [k for k, name in enumerate(ids) if name not in skipped]:
-            found, ids = (
-                (found, ids) if len(kept) == len(ids) else (found[:, kept], [ids[k] for k in kept])
+        rest = [name for name in rest if name != key]
+        if value_column is None and len(rest) != 1 and not table.named("value"):
+            raise EdgewiseError(
+                f"{table.name} has a row per node and time. Name its column of values with "
+                f"--value-column: {examples(rest)}."
             )
+        value = table.pick(
+            value_column or (rest[0] if len(rest) == 1 else "value"), "--value-column"
+        )
+        series = _long(table, time, key, value, clock, marks)
+        table.pick_all([name for name in listed(ignore) if name not in series.ids], "--ignore")
+        if len(kept := [k for k, name in enumerate(series.ids) if name not in skipped]) < len(
+            series.ids
+        ):
+            series.values, series.ids = series.values[:, kept], [series.ids[k] for k in kept]
     # A position means nothing in a later table, which may have a header or another shape.
-    used = {"time": time, "id": key, "value": key and columns[0]} if table.has_header else {}
-    named = table.has_header or key is not None
-    return Series(found, ids, clock, table.name, named, used | {"ignore": skipped})
+    used = {"time": time, "id": key, "value": value} if table.has_header else {}
+    return replace(series, reading=used | {"ignore": skipped})
+
+
+def missing_marks(missing: Any) -> list[str]:
+    return list(map(str, np.atleast_1d([] if missing is None else missing)))

@@ -28,7 +28,7 @@ from edgewise.features.seasons import Season, usual_periods
 from edgewise.graph import Graph
 from edgewise.io.clock import Clock
 from edgewise.io.network import read_inputs, similarities
-from edgewise.io.series import Series, read_series
+from edgewise.io.series import Series, missing_marks, read_series
 from edgewise.ops._buffers import release_idle
 from edgewise.runs import Run, write_run
 from edgewise.runs.graphs import pack_graph, unpack_graph
@@ -102,8 +102,9 @@ class Forecaster(Estimator):
     def _periods(self, clock: Clock, steps: int) -> list[float]:
         if self.period is None:
             return usual_periods(clock, steps)
-        periods = np.atleast_1d(self.period).astype(float).tolist()
+        periods = np.atleast_1d(self.period).tolist()
         for period in periods:
+            require_positive("period, in steps,", period)
             if not 2 <= period <= steps / 2:
                 raise EdgewiseError(
                     f"--period is {period:g}, but must be at least 2 steps, and fit twice into the "
@@ -182,7 +183,9 @@ class Forecaster(Estimator):
             "baselines": {name: each[name] for name in BASELINES if name in each},
         }
 
-    def _windows(self, source: Any, reading: dict[str, Any]) -> tuple[Series, Windows, list[int]]:
+    def _windows(
+        self, source: Any, reading: dict[str, Any], scoring: bool = False
+    ) -> tuple[Series, Windows, list[int]]:
         """The series, its windows, and the model's nodes in the order of its columns."""
         self._require_fitted()
         trained, frame, device = self._series, self._models.frame, usable_device(self.device)
@@ -195,7 +198,7 @@ class Forecaster(Estimator):
                 f"window of {frame.window:,}. Give at least that many of the latest."
             )
         values, order = by_name(series, trained)
-        shift = shift_of(series, values, trained, bool(frame.periods))
+        shift = shift_of(series, values, trained, scoring or bool(frame.periods))
         if series.named and not trained.named:
             trained = replace(trained, ids=series.ids)
         return replace(series, ids=trained.ids), Windows(frame, values, shift, device), order
@@ -207,7 +210,7 @@ class Forecaster(Estimator):
             long: a row for each step and node, with an interval, and not a column for each node.
         """
         series, windows, order = self._windows(series, reading)
-        end, ahead = len(series.values), np.arange(self.horizon)
+        end, ahead = len(series.values), np.arange(windows.frame.horizon)
         if np.isnan(windows.values[-windows.frame.window :]).all():
             notice(
                 f"{series.name} ends in a whole window of gaps, so the forecast is the usual value."
@@ -231,12 +234,12 @@ class Forecaster(Estimator):
 
     def evaluate(self, series: Any, **reading: Any) -> dict[str, Any]:
         """Score the model and its baselines on each window after the steps that it learned from."""
-        series, windows, _ = self._windows(series, reading)
-        window, count = windows.frame.window, len(series.values)
+        series, windows, _ = self._windows(series, reading, scoring=True)
+        window, horizon, count = windows.frame.window, windows.frame.horizon, len(series.values)
         first = max(window, math.ceil(self._seen - windows.shift))
-        if not (starts := range(first, count - self.horizon + 1)):
+        if not (starts := range(first, count - horizon + 1)):
             raise EdgewiseError(
-                f"{series.name} has no {counted(self.horizon, 'step')} that follow a window of "
+                f"{series.name} has no {counted(horizon, 'step')} that follow a window of "
                 f"{window:,} and are later than those the model learned from, so there is nothing "
                 "to score."
             )
@@ -250,7 +253,8 @@ class Forecaster(Estimator):
         self._require_fitted()
         models, series, frame = self._models, self._series, self._models.frame
         description = {
-            "settings": self._portable_settings(),
+            "settings": self._portable_settings()
+            | {"missing": missing_marks(self.missing) or None},
             "recipe": asdict(models.recipe),
             "frame": [frame.window, frame.horizon, frame.periods, frame.floor],
             "season": [frame.season.period, frame.season.trained],

@@ -64,19 +64,21 @@ def by_name(series: Series, trained: Series) -> tuple[np.ndarray, list[int]]:
 
 
 def _overlap(values: np.ndarray, earlier: np.ndarray) -> int | None:
-    """The last step of `earlier` from which the two agree, for as long as both go on."""
-    starts = np.arange(len(earlier))
-    for column in np.flatnonzero(~np.isnan(values[0])):
-        starts = starts[earlier[starts, column] == values[0, column]]
-    for start in starts[::-1][:100] if not np.isnan(values[0]).all() else ():
+    """The step of `earlier` from which the two agree best, if they do but for a few corrections."""
+    alike = (earlier == values[0]).sum(axis=1)
+    best, share = None, 0.9
+    for start in np.argsort(alike, kind="stable")[::-1][:20]:
         count = min(len(values), len(earlier) - start)
         new, old = values[:count], earlier[start : start + count]
-        if ((new == old) | np.isnan(new)).all() and np.ptp(np.nan_to_num(new)):
-            return int(start)
-    return None
+        known = ~np.isnan(new) & ~np.isnan(old)
+        # Agreement on the usual value, such as zero, shows nothing.
+        telling = known & (new != np.median(new[known])) if known.any() else known
+        if telling.any() and (own := float((new == old)[telling].mean())) > share:
+            best, share = int(start), own
+    return best
 
 
-def shift_of(series: Series, values: np.ndarray, trained: Series, seasonal: bool) -> float:
+def shift_of(series: Series, values: np.ndarray, trained: Series, matters: bool) -> float:
     """Which step of the training series the new one starts at."""
     new, old = series.clock, trained.clock
     if new.name is not None and old.name is not None:
@@ -85,12 +87,15 @@ def shift_of(series: Series, values: np.ndarray, trained: Series, seasonal: bool
                 f"The times of {series.name} are {new.pace()} apart, but the model was trained on "
                 f"steps of {old.pace()}. Resample the series, or check --date-order."
             )
-        return round((new.start - old.start) / old.step, 6)
-    if (start := _overlap(values, trained.values)) is not None:
-        return start
-    if seasonal:
+        # People keep to the clock in summer time. A greater difference is another zone.
+        apart = 0 if new.ahead is None or old.ahead is None else new.ahead - old.ahead
+        start = new.start - apart * (abs(apart) > 3600 and new.unit == "seconds")
+        return round((start - old.start) / old.step, 6)
+    if (found := _overlap(values, trained.values)) is not None:
+        return found
+    if matters:
         notice(
-            f"{series.name} is taken to begin right after the training series, which sets its "
-            "place in the season. Times in both would settle that."
+            f"{series.name} is taken to begin right after the training series, as the two do "
+            "not overlap. Times in both would settle that."
         )
     return len(trained.values)

@@ -20,6 +20,7 @@ ROWS_PER_BATCH = 4096
 _MOST_ROWS = 400_000
 _PENALTIES = (1e-5, 1e-3, 1e-2, 1e-1)
 _MOST_DEVIATIONS = 20.0
+_REFILLS = 4
 
 
 class Batch(NamedTuple):
@@ -133,24 +134,35 @@ class Windows:
         size = max(ROWS_PER_BATCH // self.values.shape[1], 1)
         return (starts[at : at + size] for at in range(0, len(starts), size))
 
-    def _moments(self, starts: range) -> tuple[Tensor, Tensor]:
-        """For each step ahead, X^T X and X^T y over the rows that have a value there."""
-        grams, products = torch.zeros((), dtype=torch.float64), torch.zeros((), dtype=torch.float64)
-        weights = torch.tensor(self.frame.deviations / self.frame.deviations.mean())[:, None, None]
+    def _rows(self, starts: range) -> Iterator[tuple[Tensor, Tensor]]:
+        """Regressors and true values, with each node weighted as it is in its own units."""
+        sizes = torch.tensor(self.frame.deviations / self.frame.deviations.mean())[:, None, None]
         for group in self.groups(spaced(starts, self.values.shape[1])):
             batch = self.cut(group)
-            x, y = ((t.cpu() * weights).flatten(0, 1) for t in (batch.regressors(), batch.ahead))
-            lacking = [x[column.isnan()] for column in y.T]
-            grams = grams + x.T @ x - torch.stack([rows.T @ rows for rows in lacking])
-            products = products + y.nan_to_num().T @ x
-        return grams, products[..., None]
+            x, y = ((t.cpu() * sizes).flatten(0, 1) for t in (batch.regressors(), batch.ahead))
+            useful = ~y.isnan().all(1)
+            yield x[useful], y[useful]
 
     def fit_ridge(self, train: range, valid: range) -> np.ndarray:
-        """(regressors, steps ahead): one autoregression for all nodes, on the season too."""
-        (grams, products), (held_grams, held_products) = map(self._moments, (train, valid))
-        eye, rows = torch.eye(grams.shape[1], dtype=grams.dtype), grams[:, -1:, -1:].clamp_min(1)
-        fits = [
-            torch.linalg.solve(grams + penalty * rows * eye, products) for penalty in _PENALTIES
-        ]
-        best = min(fits, key=lambda w: float((w.mT @ (held_grams @ w - 2 * held_products)).sum()))
-        return best[..., 0].T.float().contiguous().numpy()
+        """(regressors, steps ahead): one autoregression for all nodes, on the season too.
+
+        A gap ahead is filled with the fit's own forecast, time after time, so that it has no pull.
+        Leaving it out would take a Gram matrix for each step, and memory cubic in the horizon.
+        """
+        window, horizon = self.frame.window, self.frame.horizon
+        weights = torch.zeros(2 * window + horizon + 1, horizon, dtype=torch.float64)
+        weights[window - 1], eye = 1, torch.eye(len(weights), dtype=torch.float64)
+        for _ in range(_REFILLS):
+            gram, products, gaps = 0 * eye, 0 * weights, False
+            for x, y in self._rows(train):
+                gram, gaps = gram.addmm_(x.T, x), gaps or bool(y.isnan().any())
+                products.addmm_(x.T, torch.where(y.isnan(), x @ weights, y))
+            rows = gram[-1, -1].clamp_min(1)
+            fits = torch.stack(
+                [torch.linalg.solve(gram + p * rows * eye, products) for p in _PENALTIES]
+            )
+            errors = [(x @ fits - y).square().nansum((1, 2)) for x, y in self._rows(valid)]
+            weights = fits[torch.stack(errors).sum(0).argmin()]
+            if not gaps:
+                break
+        return weights.float().contiguous().numpy()
