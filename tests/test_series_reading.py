@@ -124,6 +124,7 @@ def test_a_first_row_of_numbers(write):
     assert not read_series(write("1.5,2\n3,4\n")).named
     assert not read_series(write("5,2\n3,9\n")).named
     assert read_series(write("2,5\n3,9\n"), nodes=["2", "5"]).named
+    assert read_series(write("7731.0,7675.0\n3,9\n")).named
     assert read_series(write("7731,7675\n3,9\n")).named
     with pytest.raises(ew.EdgewiseError, match="--header or --no-header"):
         read_series(write("11,12\n3,9\n"))
@@ -212,6 +213,7 @@ def test_a_matrix_or_an_edge_list_in_the_order_of_the_series(write, text):
         ("0,1,0,0,0,0,0,0,0,0\n" * 4, "4 x 10, but a matrix of weights must be square"),
         ("0,1,0,0,0,0,0,0,0,0\n" * 9, "9 x 10, but"),
         ("0,1,0,0,0\n" * 6, "6 x 5, but"),
+        ("id,a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\nTotal,1,2,1\n", "'Total' on one side only"),
         ("0,-1,0\n1,0,0\n0,0,0\n", "row 1, column 2: -1 is negative"),
         ("source,target\na,b\n", "1 column that the graph has no node for: 'c'"),
     ],

@@ -38,6 +38,17 @@ def _from_matrix(matrix: np.ndarray, ids: list[str] | None, name: str) -> Graph:
     return Graph.from_scipy(np.where(np.isfinite(matrix), matrix, 0), ids=ids)
 
 
+def _require_same_sides(table: Table, first: list[Any]) -> None:
+    """A matrix with a row of totals, or a column of remarks, must not pass for an edge list."""
+    above, beside = set(first[1:]), set(values.as_text(table.frame[1:, 0]))
+    words = {name for name in above & beside if name and not name[0].isdigit()}
+    if len(words) > max(len(above) / 2, 2) and (odd := above ^ beside) and not table.has_header:
+        raise EdgewiseError(
+            f"{table.name} is a matrix, but has {examples(sorted(map(str, odd)))} on one side "
+            "only. Its rows and its columns must have the same ids."
+        )
+
+
 def _as_matrix(table: Table) -> Graph | None:
     """None for an edge list. Its shape tells whether a matrix has its ids above it or beside it."""
     filled = [sum(cell is not None for cell in row) for row in table.frame.head(12).iter_rows()]
@@ -51,6 +62,7 @@ def _as_matrix(table: Table) -> Graph | None:
         or width <= _WIDEST_LIST < height - 1
     ):
         return None
+    _require_same_sides(table, first)
     corner = not table.has_header and (first[0] is None or 0 in values.numbers(table, names[0])[1])
     above = not table.has_header and (height == width + 1 or (corner and height == width))
     beside = (corner and above and height == width) or width == height + 1
@@ -69,7 +81,7 @@ def _as_matrix(table: Table) -> Graph | None:
         if (
             width <= 4
             and np.ptp(np.nan_to_num(matrix.diagonal()))
-            and not (matrix[:, :2] % 1 > 0).any()
+            and not (np.nan_to_num(matrix[:, :2], posinf=0) % 1 > 0).any()
         ):
             return None
     for column, (_, strays) in zip(body.columns, cells, strict=True):
@@ -156,6 +168,8 @@ def in_order(graph: Graph, series: Series) -> Graph:
             notice(f"Left out {counted(len(silent), 'node')} with no series: {examples(silent)}.")
     ends = numbers[graph.edges]
     kept = np.flatnonzero((ends >= 0).all(axis=1) & (ends[:, 0] != ends[:, 1]))
+    if not len(kept):
+        notice("The graph has no edge between two nodes of the series.")
     weights = None if graph.weights is None else graph.weights[kept]
     found = Graph(*ends[kept].T, len(ids), weights=weights, ids=ids)  # type: ignore[misc]
     return derive.with_direction_found(found)

@@ -16,7 +16,7 @@ from edgewise.io.series_layout import find_ids, open_series, with_times
 from edgewise.io.table import Column, Columns, Table, listed
 
 MOST_VALUES = 2**31
-_ADVICE = "Correct it or leave it empty. --missing names a value that means missing."
+_ADVICE = "Correct it, name it with --missing, or leave the column out with --ignore."
 
 
 @dataclass

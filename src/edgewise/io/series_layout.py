@@ -25,12 +25,13 @@ _ID_NAMES = (*layout.ID_NAMES, "sensor", "sensor_id", "station", "station_id", "
 
 
 def _numbers_are_ids(table: Table, first: list[str], nodes: Collection[str]) -> bool | None:
-    """For a first row of distinct whole numbers. None if nothing tells."""
-    if any(len(cell) > 1 and cell[0] == "0" for cell in first):
+    """For a first row of distinct numbers. None if nothing tells."""
+    if any(re.fullmatch(r"0\d+", cell) for cell in first):
         return True
-    body = Table(table.frame[1:], table.name, decimal=table.decimal or ".")
-    below = np.array([values.numbers(body, column)[0] for column in body.columns])
-    below, numbers = below[np.isfinite(below)], np.array(first, float)
+    cells = np.array([values.numbers(table, column)[0] for column in table.columns]).T
+    numbers, below = (part[np.isfinite(part)] for part in (cells[0], cells[1:]))
+    if len(numbers) < len(first) or (numbers % 1).any() or (numbers < 0).any():
+        return False
     if (
         not below.size
         or numbers.min() > 2 * below.max()
@@ -56,7 +57,7 @@ def _has_header(
         return True  # A lone cell is a title.
     if any(re.search(r"[^\W\d_eE]", cell) for cell in first):
         return 2 * sum(cell in nodes for cell in first) > len(first) or None
-    if bare or len(set(first)) < len(first) or not all(cell.isdecimal() for cell in first):
+    if bare or len(set(first)) < len(first):
         return False
     if (found := _numbers_are_ids(table, first, nodes)) is None:
         raise layout.header_in_doubt(
