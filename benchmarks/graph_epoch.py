@@ -87,9 +87,11 @@ def epoch_seconds(make, *form):
 
 
 def main():
-    ours = isolated(epoch_seconds, edgewise_epoch)[0]
+    """The libraries take turns, so that a busy spell of the machine falls on all alike."""
+    forms = [(edgewise_epoch,), (pyg_epoch, False), (pyg_epoch, True)]
+    rounds = [[isolated(epoch_seconds, *form)[0] for form in forms] for _ in range(3)]
+    ours, *others = np.median(rounds, axis=0)
     header("Library", "Epoch", "Edgewise is faster by")
     row("Edgewise", f"{ours:.2f} s", "")
-    for title, sparse in (("PyG, edge_index", False), ("PyG, sparse matrix", True)):
-        theirs = isolated(epoch_seconds, pyg_epoch, sparse)[0]
+    for title, theirs in zip(("PyG, edge_index", "PyG, sparse matrix"), others, strict=True):
         row(title, f"{theirs:.2f} s", f"{theirs / ours:.1f}x")

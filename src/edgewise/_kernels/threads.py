@@ -88,6 +88,7 @@ def run_each(task: Callable[[Any], object], items: Iterable[Any]) -> None:
 
     workers = min(thread_count(), len(queue))
     if workers > 1 and openmp.run_on_team(drain, queue.clear, thread_count()):
+        drain()  # Ctrl-C can keep a thread from starting, and no item may be left undone.
         return
     helpers = [_pool().submit(drain) for _ in range(workers - 1)]
     try:
