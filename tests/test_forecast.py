@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from sklearn.base import clone
 
 import edgewise as ew
-from edgewise.features.seasons import Season
+from edgewise.features.seasons import Season, best_season
 from edgewise.training.forecast_networks import _Diffusion
 
 IDS = ["a", "b", "c", "d", "e", "f"]
@@ -95,6 +95,16 @@ def test_a_training_step_is_not_in_its_own_season():
     values = np.arange(12.0)[:, None] ** 2
     season = Season.fit(values, np.zeros(1), period=4, blur=0)
     assert season.at(np.array([1, 5, 13]))[:, 0] == pytest.approx([53, 41, (1 + 25 + 81) / 3])
+
+
+@pytest.mark.parametrize("alike", [True, False])
+def test_a_season_is_shared_just_where_the_nodes_have_one_shape(alike):
+    rng = np.random.default_rng(0)
+    shapes = rng.normal(size=(10, 1 if alike else 40)) * np.ones(40)
+    values = np.tile(shapes, (5, 1)) + rng.normal(size=(50, 40))
+    season = best_season(values, 40, (np.zeros(40), np.ones(40)), [10], lag=1)
+    # A node's own four cycles leave an error of 0.5.
+    assert np.std(season.at(np.arange(40, 50)) - shapes) < (0.2 if alike else 0.55)
 
 
 def test_dates_bring_the_season_and_the_intervals_hold(hourly):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -19,6 +19,8 @@ _CYCLES = {
 _HARMONICS = 2
 _MOST_BINS = 1008
 _GROUPS = 5
+_BLURS = (0, 0.02, 0.05)
+_SHARES = (0, 0.75)
 _CELLS_AT_ONCE = 1 << 19
 
 
@@ -89,17 +91,36 @@ class Season:
         self.tables = np.divide(sums, counts, out=np.zeros_like(sums), where=counts > 1e-4)
         return self
 
-    @classmethod
-    def best(
-        cls, values: np.ndarray, trained: int, means: np.ndarray, periods: list[float]
-    ) -> Season:
-        """Of the periods, sharp or blurred, the one that fits the steps after training best."""
+    def pooled(self, deviations: np.ndarray, share: float) -> Season:
+        """With that share of the shape that all nodes have in common, which is far less noisy."""
+        common = (self.tables / deviations).mean(axis=2, keepdims=True) * deviations
+        return replace(self, tables=((1 - share) * self.tables + share * common).astype(np.float32))
 
-        def error(season: Season) -> float:
-            pieces = in_pieces(trained, len(values), len(means))
-            left = (values[p] - means - season.at(np.arange(p.start, p.stop)) for p in pieces)
-            return sum(float(np.nansum(each**2)) for each in left)
 
-        forms = ((period, blur) for period in periods for blur in (0, 0.02, 0.05))
-        fitted = (cls.fit(values[:trained], means, *form) for form in forms)
-        return min(fitted, key=error, default=cls.flat(len(means)))
+def best_season(
+    values: np.ndarray,
+    trained: int,
+    scale: tuple[np.ndarray, np.ndarray],
+    periods: list[float],
+    lag: int,
+) -> Season:
+    """The period, blur and pooling that do best after training. `scale` is means and deviations.
+
+    A season is judged by what is left once the deviation from it `lag` steps earlier is allowed
+    for. A forecast knows the present level, so only the season's shape is of use to it.
+    """
+    means, deviations = scale
+
+    def error(season: Season) -> float:
+        sums = np.zeros(3)
+        for piece in in_pieces(trained, len(values), len(means)):
+            steps = np.arange(piece.start, piece.stop)
+            now, then = (
+                np.nan_to_num(values[t] - means - season.at(t)) for t in (steps, steps - lag)
+            )
+            sums += [np.vdot(now, now), np.vdot(now, then), np.vdot(then, then)]
+        return float(sums[0] - (sums[1] ** 2 / sums[2] if sums[2] else 0))
+
+    fitted = (Season.fit(values[:trained], means, p, blur) for p in periods for blur in _BLURS)
+    forms = (season.pooled(deviations, share) for season in fitted for share in _SHARES)
+    return min(forms, key=error, default=Season.flat(len(means)))

@@ -25,6 +25,7 @@ BASELINES = ("last value", "seasonal mean", "ridge", NO_GRAPH)
 _MOST_STEPS = 100
 _FEWEST_STEPS = 8
 _ROWS_CHECKED = 60_000
+_ERRORS_KEPT = 500_000
 
 
 @dataclass
@@ -134,7 +135,7 @@ class Models:
         One node has too few errors for a quantile, so they are pooled in units of each one's mean.
         """
         nodes, horizon = self.graph.num_nodes, self.frame.horizon
-        picks = spaced(starts, nodes, 10**6 // horizon)
+        picks = spaced(starts, nodes, _ERRORS_KEPT // horizon)
         errors = np.concatenate([each[0] for each in self._errors([OURS], windows, picks)], axis=1)
         counts, deviations = (~np.isnan(errors)).sum((1, 2)), self.frame.deviations
         # As if each node had a few more windows with the usual error for its spread.

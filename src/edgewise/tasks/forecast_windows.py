@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from edgewise._feedback import counted, examples, notice
-from edgewise.features.seasons import Season, calendar, in_pieces
+from edgewise.features.seasons import Season, best_season, calendar, in_pieces
 from edgewise.io.series import Series
 
 # Nodes x windows in a batch, and in all that the ridge is fitted or chosen on.
@@ -85,7 +85,8 @@ class Frame:
         varies = deviations > 1e-9 * np.abs(means)
         deviations[~varies] = np.median(deviations[varies]) if varies.any() else 1
         floor = None if any((piece < 0).any() for piece in pieces) else 0.0
-        season = Season.best(series.values[: ends[1]], ends[0], means, periods)
+        past, scale = series.values[: ends[1]], (means, deviations)
+        season = best_season(past, ends[0], scale, periods, lag=(horizon + 1) // 2)
         return cls(window, horizon, periods, floor, means, deviations, season)
 
     def in_units(self, standard: Tensor) -> np.ndarray:
