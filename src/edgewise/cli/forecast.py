@@ -47,9 +47,7 @@ def forecast(
     learning_rate: Annotated[float | None, o.option("[0.004]", metavar="RATE")] = None,
     weight_decay: o.WeightDecay = None,
     epochs: Annotated[int | None, o.option("[25]", metavar="N")] = None,
-    patience: Annotated[
-        int | None, o.option("Stop after this many epochs with no gain.", metavar="N")
-    ] = None,
+    patience: o.Patience = None,
     time_limit: o.TimeLimit = None,
     date_order: o.DateOrder = None,
     seed: o.Seed = None,

@@ -55,9 +55,7 @@ def graphs(
     epochs: Count = None,
     batch_size: Count = None,
     ensemble: Annotated[int | None, o.option("Networks to average [by data].", metavar="N")] = None,
-    patience: Annotated[
-        int | None, o.option("Stop after this many epochs with no gain.", metavar="N")
-    ] = None,
+    patience: o.Patience = None,
     time_limit: o.TimeLimit = None,
     date_order: o.DateOrder = None,
     seed: o.Seed = None,

@@ -81,6 +81,7 @@ Q = Annotated[float | None, option("Below 1, walks tend to move away [1].", "--q
 TableOutput = Annotated[
     Path | None, option("CSV, TSV or Parquet [print it].", "-o", "--output", metavar="FILE")
 ]
+Patience = Annotated[int | None, option("Stop after this many epochs with no gain.", metavar="N")]
 TimeLimit = Annotated[float | None, option("End training within this time.", metavar="SECONDS")]
 Seed = Annotated[int | None, option("The same seed gives the same result.", metavar="N")]
 Threads = Annotated[int | None, option("How many threads to use [all cores].", metavar="N")]

@@ -255,4 +255,8 @@ def _untraced_call() -> Callable[[Callable[[], Any]], Any]:
 
 def _outside_compiler(build: Callable[[], T]) -> T:
     """Keeps `torch.compile` from tracing the NumPy and Numba code that fills a cache."""
-    return _untraced_call()(build) if "torch._dynamo" in sys.modules else build()
+    if "torch._dynamo" not in sys.modules:
+        return build()
+    compiler = sys.modules["torch"].compiler
+    # Wrapping anew is too slow for every batch, and the compiler warns of a cached wrapper.
+    return compiler.disable(build)() if compiler.is_compiling() else _untraced_call()(build)
