@@ -50,6 +50,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def examples(values: Iterable[object], most: int = 5) -> str:
     """Quote the first few values, each cut short enough for one line."""
     shown = []

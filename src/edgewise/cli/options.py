@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from edgewise._feedback import flag as flag
 from edgewise._feedback import logger
 
 
@@ -118,7 +119,3 @@ def reads_edges(command: Any) -> Any:
 def given(options: dict[str, Any], *names: str) -> dict[str, Any]:
     """Those of the named options that the user set."""
     return {name: options[name] for name in names if options.get(name) is not None}
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

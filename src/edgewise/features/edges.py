@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from edgewise._feedback import EdgewiseError, examples
 from edgewise.features.columns import ColumnEncoder
+from edgewise.features.matrix import as_dense
 from edgewise.graph import Graph
 from edgewise.runs.folder import Arrays
 
@@ -38,8 +38,7 @@ class EdgeFeatures:
                 f"The model needs the edge features {examples(self.columns.names)}. Pass the edge "
                 "list itself, or read it with read_graph(edge_features=...)."
             )
-        x = self.columns.transform(graph._edge_table, graph.rows)
-        return x.toarray() if sparse.issparse(x) else x
+        return as_dense(self.columns.transform(graph._edge_table, graph.rows))
 
     @classmethod
     def unpack(cls, specs: list[dict[str, Any]] | None, arrays: Arrays) -> EdgeFeatures | None:

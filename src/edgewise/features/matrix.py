@@ -17,8 +17,7 @@ def side_by_side(blocks: list[Matrix], rows: int) -> Matrix:
     entries = sum(block.nnz if sparse.issparse(block) else block.size for block in blocks)
     if entries < _DENSE_FROM * rows * sum(block.shape[1] for block in blocks):
         return sparse.hstack(list(map(sparse.csr_array, blocks)), "csr", np.float32)
-    parts = [block.toarray() if sparse.issparse(block) else block for block in blocks]
-    return np.hstack([np.empty((rows, 0)), *parts], dtype=np.float32)
+    return np.hstack([np.empty((rows, 0)), *map(as_dense, blocks)], dtype=np.float32)
 
 
 def replace_rows(matrix: Matrix, rows: np.ndarray, new: Matrix) -> Matrix:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from edgewise._feedback import EdgewiseError, notice
+from edgewise._feedback import EdgewiseError, flag, notice
 from edgewise.graph import GraphCollection
 from edgewise.graph.objects import collect, is_one_graph
 from edgewise.io import molecules
@@ -63,8 +63,9 @@ def _read_table(path: Path, expected: list[str], text: dict[str, Any]) -> Table:
 
 def _refuse(options: Mapping[str, Any], what: str) -> None:
     if options:
-        flag = "--" + next(iter(options)).replace("_", "-")
-        raise EdgewiseError(f"{flag} is for {what}, and this collection has none.")
+        raise EdgewiseError(
+            f"{flag(next(iter(options)))} is for {what}, and this collection has none."
+        )
 
 
 def _take(source: Any) -> Samples | Table:

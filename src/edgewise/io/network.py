@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from edgewise._feedback import EdgewiseError, counted, examples, inform, notice, silently
+from edgewise._feedback import EdgewiseError, counted, examples, flag, inform, notice, silently
 from edgewise.graph import Graph, derive
 from edgewise.graph.ids import id_text, positions
 from edgewise.io import layout, values
@@ -114,7 +114,7 @@ def read_network(source: Any, distances: bool, **options: Any) -> Graph:
         table = open_table(source, (), False, **text) if path else as_table(source, "graph")
     if "edge_columns" not in options and (graph := _as_matrix(table)) is not None:
         if unused := options.keys() & {"weight_column", "repeats"}:
-            raise EdgewiseError(f"--{min(unused).replace('_', '-')} has no meaning for a matrix.")
+            raise EdgewiseError(f"{flag(min(unused))} has no meaning for a matrix.")
         return graph.with_weights(None) if options.get("unweighted") else graph
     names = ("distance", "dist", "length", "cost")
     asked, header = [*names, *options.get("edge_columns", ())], options.pop("header", None)

@@ -38,7 +38,7 @@ from edgewise.tasks.forecast_models import BASELINES, NO_GRAPH, OURS, Models
 from edgewise.tasks.forecast_windows import Frame, Windows
 from edgewise.training.device import seeded, usable_device
 from edgewise.training.forecast_networks import FORECAST_SETTINGS, ForecastRecipe
-from edgewise.training.loop import STOP_NOTICES, Outcome, report_stop
+from edgewise.training.loop import Outcome, report_stop
 from edgewise.training.weights import load_weights, weights_of
 
 MOST_STEPS = 2000
@@ -139,14 +139,14 @@ class Forecaster(Estimator):
             windows = Windows(frame, series.values, 0, usable_device(self.device))
             ridge = windows.fit_ridge(parts["train"], parts["validation"])
             self._models = Models(self.graph_, frame, recipe, ridge)
-            outcome = self._train(windows, parts, deadline)
+            training = self._train(windows, parts, deadline)
             self._models.fit_margins(windows, parts["validation"])
             held = {name: starts for name, starts in parts.items() if name != "train"}
-            self.metrics_ = self._scores(windows, held) | {"training": report_stop(outcome)}
+            self.metrics_ = self._scores(windows, held) | {"training": training}
         self.metrics_["counts"]["train"] = len(parts["train"])
         return self
 
-    def _train(self, windows: Windows, parts: dict[str, range], deadline: float) -> Outcome:
+    def _train(self, windows: Windows, parts: dict[str, range], deadline: float) -> dict[str, Any]:
         """After Ctrl-C the network without the graph is left out."""
         outcomes, device = [], usable_device(self.device)
         for name, share in ((OURS, 0.6), (NO_GRAPH, 1)):
@@ -170,7 +170,7 @@ class Forecaster(Estimator):
             notice(
                 "The network did not better the ridge autoregression, so it forecasts as that does."
             )
-        return replace(outcomes[0], stopped=next((s for s in STOP_NOTICES if s in ends), ends[0]))
+        return report_stop(outcomes[0], ends)
 
     def _scores(self, windows: Windows, parts: dict[str, range]) -> dict[str, Any]:
         scores = {part: self._models.scores(windows, starts) for part, starts in parts.items()}

@@ -22,7 +22,7 @@ from edgewise.tasks.metrics import Scores
 from edgewise.tasks.splits import TEST, TRAIN, VALIDATION
 from edgewise.tasks.target import Loss, Target
 from edgewise.training.graph_recipes import GraphRecipe
-from edgewise.training.loop import STOP_NOTICES, Outcome, report_stop
+from edgewise.training.loop import Outcome, report_stop
 
 _PARTS = {"validation": VALIDATION, "test": TEST}
 
@@ -139,7 +139,6 @@ class Fitting:
     def metrics(self) -> Scores:
         parts, outcome = self.fits[0].parts, self.outcomes[0]
         stops = [each.stopped for each in self.outcomes]
-        outcome.stopped = next((stop for stop in STOP_NOTICES if stop in stops), outcome.stopped)
         counts = {
             name: int((parts == part).sum()) for name, part in ({"train": TRAIN} | _PARTS).items()
         }
@@ -154,7 +153,7 @@ class Fitting:
             "counts": counts,
             **scores,
             "baselines": baselines,
-            "training": report_stop(outcome),
+            "training": report_stop(outcome, stops),
         }
 
     def prediction(self) -> np.ndarray:

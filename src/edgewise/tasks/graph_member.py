@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -72,7 +71,7 @@ class Member:
     def blank(cls, encoder: GraphEncoder, encoded: Encoded, target: Target) -> Member:
         sizes = (part.shape[1] for part in (encoded.x, encoded.edge_x, encoded.whole))
         rest = (target.width, len(encoder.shared or ()), encoder.size)
-        return cls(encoder, deepcopy(target), Widths(*sizes, *rest))  # type: ignore[call-arg]
+        return cls(encoder, target, Widths(*sizes, *rest))  # type: ignore[call-arg]
 
     def _base(self, inputs: GraphInputs) -> Any:
         if self.sums is None:

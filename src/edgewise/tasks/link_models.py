@@ -8,6 +8,7 @@ import torch
 
 from edgewise._feedback import (
     EdgewiseError,
+    flag,
     notice,
     require_choice,
     require_count,
@@ -62,7 +63,7 @@ def choose_learner(
         raise EdgewiseError(f"{model} is for two-sided graphs. Pass --bipartite if this is one.")
     kind = LEARNERS[model]
     if unused := sorted(given.keys() - kind.defaults.keys()):
-        raise EdgewiseError(f"--{unused[0].replace('_', '-')} has no meaning for --model {model}.")
+        raise EdgewiseError(f"{flag(unused[0])} has no meaning for --model {model}.")
     if known.weights is not None and model in (*WITHOUT_WEIGHTS, "complex", "mlp"):
         notice(f"{model} cannot use the edges' weights.")
     return kind(model, given, seed, device)

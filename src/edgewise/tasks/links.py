@@ -38,6 +38,7 @@ from edgewise.tasks.link_nodes import LinkNodes
 from edgewise.training.device import seeded, usable_device
 from edgewise.training.loop import report_stop
 from edgewise.training.recipes import Recipe
+from edgewise.training.weights import weights_of
 
 
 @dataclass(eq=False, repr=False)
@@ -316,7 +317,7 @@ class LinkPredictor(Estimator):
         }
         if isinstance(learner, Encoded):
             description["recipe"] = asdict(learner.recipe)
-            weights = {name: w.cpu().numpy() for name, w in learner.network.state_dict().items()}
+            weights = weights_of(learner.network)
         else:
             assert isinstance(self._scorer, Vectors)
             weights = self._scorer.pack()

@@ -22,7 +22,7 @@ from edgewise.spectral._eigen import fingerprint
 from edgewise.tasks.splits import TRAIN, VALIDATION
 from edgewise.tasks.target import Loss, Target
 from edgewise.training.device import seeded
-from edgewise.training.loop import STOP_NOTICES, Outcome, adam, report_stop, train
+from edgewise.training.loop import Outcome, adam, report_stop, train
 from edgewise.training.networks import build, fourier_basis
 from edgewise.training.recipes import Recipe
 
@@ -123,5 +123,4 @@ def train_best(
     )
     with torch.no_grad():
         target.calibrate(target.decode(network(graph, *tensors[recipe.inputs])[checked]), y[held])
-    outcome.stopped = next((stop for stop in STOP_NOTICES if stop in stops), outcome.stopped)
-    return network, recipe, report_stop(outcome)
+    return network, recipe, report_stop(outcome, stops)

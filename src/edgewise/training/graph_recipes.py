@@ -8,6 +8,7 @@ from typing import Any
 
 from edgewise._feedback import (
     EdgewiseError,
+    flag,
     require_choice,
     require_count,
     require_positive,
@@ -79,7 +80,7 @@ def graph_recipe(
     given = {name: value for name, value in given.items() if value is not None}
     for name in given:
         if (model == "wl" and name != "depth") or (name == "heads" and model != "gat"):
-            raise EdgewiseError(f"--{name.replace('_', '-')} has no meaning for {model}.")
+            raise EdgewiseError(f"{flag(name)} has no meaning for {model}.")
     recipe = GraphRecipe(model, clusters=min(max(math.ceil(size / 4), 2), 32))
     steps, nodes = 1800, graphs * size
     if model == "egnn":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -30,8 +30,9 @@ class Outcome:
     stopped: str = "epochs"
 
 
-def report_stop(outcome: Outcome) -> dict[str, Any]:
-    """Says so if training was cut short, and returns what a run records of it."""
+def report_stop(outcome: Outcome, stops: Collection[str] = ()) -> dict[str, Any]:
+    """Says so if training, or any of the run's other `stops`, was cut short. Returns its record."""
+    outcome.stopped = next((stop for stop in STOP_NOTICES if stop in stops), outcome.stopped)
     if outcome.stopped in STOP_NOTICES:
         notice(STOP_NOTICES[outcome.stopped])
     return {name: value for name, value in asdict(outcome).items() if name != "score"}
